@@ -1,0 +1,165 @@
+// Package batch holds the rules of the store contract that do not depend on the engine.
+package batch
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/store"
+)
+
+// Plan is a call of Apply on its way through a store.
+type Plan struct {
+	Changes  []store.Change
+	Outcomes []store.Outcome
+}
+
+// New marks as stale each change that touches what an earlier one touches. The guards of the rest
+// are independent, so a store may check and apply them in any order.
+func New(changes []store.Change) *Plan {
+	p := &Plan{Changes: changes, Outcomes: make([]store.Outcome, len(changes))}
+	edits := 0
+	for i := range changes {
+		edits += len(changes[i].Edits)
+	}
+	jobs, keys, records := make(map[string]bool, edits), map[string]bool{}, map[string]bool{}
+	for i := range changes {
+		touch := func(seen map[string]bool, name string) {
+			if seen[name] {
+				p.Outcomes[i].Stale = true
+			}
+			seen[name] = true
+		}
+		for _, e := range changes[i].Edits {
+			touch(jobs, e.Job.ID)
+			if e.Job.Key != "" {
+				touch(keys, e.Job.Key)
+			}
+			if e.TakesKey() {
+				touch(keys, e.Key)
+			}
+		}
+		for _, w := range changes[i].Writes {
+			if w.Guarded {
+				touch(records, w.Name)
+			}
+		}
+	}
+	return p
+}
+
+// Facts is what the guards of a plan are checked against.
+type Facts interface {
+	JobRev(id string) (rev int64, exists bool)
+	KeyHeld(key string) bool
+	RecordRev(name string) int64
+}
+
+// Check marks as stale each change with a guard that fails.
+func (p *Plan) Check(facts Facts) {
+	for i, change := range p.Live {
+		for _, e := range change.Edits {
+			rev, exists := facts.JobRev(e.Job.ID)
+			if !exists || rev != e.Job.Rev || e.TakesKey() && facts.KeyHeld(e.Key) {
+				p.Outcomes[i].Stale = true
+			}
+		}
+		for _, w := range change.Writes {
+			if w.Guarded && facts.RecordRev(w.Name) != w.Rev {
+				p.Outcomes[i].Stale = true
+			}
+		}
+	}
+}
+
+// Live yields the changes that are not stale, with their indexes.
+func (p *Plan) Live(yield func(int, *store.Change) bool) {
+	for i := range p.Changes {
+		if !p.Outcomes[i].Stale && !yield(i, &p.Changes[i]) {
+			return
+		}
+	}
+}
+
+// Edits yields the edits of the live changes.
+func (p *Plan) Edits(yield func(*store.Edit) bool) {
+	for _, change := range p.Live {
+		for i := range change.Edits {
+			if !yield(&change.Edits[i]) {
+				return
+			}
+		}
+	}
+}
+
+// Inserts yields the inserts of the live changes, each with the index of its change.
+func (p *Plan) Inserts(yield func(int, *store.Insert) bool) {
+	for i, change := range p.Live {
+		for k := range change.Inserts {
+			if !yield(i, &change.Inserts[k]) {
+				return
+			}
+		}
+	}
+}
+
+// Write is a record write that stands for Times writes in a row.
+type Write struct {
+	store.Write
+	Times int64
+}
+
+// Writes returns the record writes of the live changes, with the unguarded ones of a name folded
+// into one. They are sorted by name, so that concurrent calls take their locks in the same order.
+func (p *Plan) Writes() []Write {
+	var writes []Write
+	unguarded := map[string]int{}
+	for _, change := range p.Live {
+		for _, w := range change.Writes {
+			if i, seen := unguarded[w.Name]; seen && !w.Guarded {
+				writes[i].Value = w.Value
+				writes[i].Times++
+				continue
+			}
+			if !w.Guarded {
+				unguarded[w.Name] = len(writes)
+			}
+			writes = append(writes, Write{w, 1})
+		}
+	}
+	slices.SortFunc(writes, func(a, b Write) int {
+		switch {
+		case a.Name != b.Name:
+			return strings.Compare(a.Name, b.Name)
+		case a.Guarded:
+			return -1
+		default:
+			return 1
+		}
+	})
+	return writes
+}
+
+// Held notes that an insert of the given change was skipped, since holder has its key.
+func (p *Plan) Held(change int, id, holder string) {
+	outcome := &p.Outcomes[change]
+	if outcome.Holders == nil {
+		outcome.Holders = map[string]string{}
+	}
+	outcome.Holders[id] = holder
+}
+
+// Wakes reports whether a live change leaves a job Waiting, which watchers should hear of.
+func (p *Plan) Wakes() bool {
+	for _, insert := range p.Inserts {
+		if insert.State == store.Waiting {
+			return true
+		}
+	}
+	for e := range p.Edits {
+		if e.Op != store.Delete && e.State == store.Waiting {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,97 @@
+package store
+
+import (
+	"cmp"
+	"time"
+)
+
+// State says what a job's due time means.
+type State uint8
+
+// The numbers are stored, and never change.
+const (
+	Waiting State = 0 // due is when the job may start
+	Running State = 1 // due is the end of the lease
+	Blocked State = 2 // due orders the jobs that wait for the same thing
+	Failed  State = 3 // due is when it failed
+	Done    State = 4 // due is when it may be removed
+)
+
+// Job is a job as stored. Empty and nil byte slices are the same.
+type Job struct {
+	ID      string // made by the producer; at most 32 ASCII characters
+	State   State
+	Lane    string // at most 1,024 bytes
+	Due     Time
+	Rev     int64  // starts at 0; raised by every claim and every move
+	Claims  int    // claims since the last move: each one past the first followed a lapsed lease
+	Key     string // unique in the store unless empty; at most 512 bytes
+	Meta    []byte
+	Payload []byte
+}
+
+// Position is a job's place in its lane.
+type Position struct {
+	Due Time
+	ID  string
+}
+
+// Position returns the job's place in its lane.
+func (j *Job) Position() Position { return Position{j.Due, j.ID} }
+
+// Compare orders positions by due time and then by ID.
+func (p Position) Compare(q Position) int {
+	if p.Due != q.Due {
+		return cmp.Compare(p.Due, q.Due)
+	}
+	return cmp.Compare(p.ID, q.ID)
+}
+
+// Record is a small named value.
+type Record struct {
+	Name  string // at most 512 bytes
+	Value []byte
+	Rev   int64         // the number of writes so far, which makes a record a counter too
+	Age   time.Duration // since the last write, in whole milliseconds
+}
+
+// Time is milliseconds since 1970 on the store's clock.
+type Time int64
+
+// TimeOf rounds t down to the millisecond.
+func TimeOf(t time.Time) Time { return Time(t.UnixMilli()) }
+
+// Std converts t to a time.Time.
+func (t Time) Std() time.Time { return time.UnixMilli(int64(t)) }
+
+// When is a due time: a fixed one, or a wait that starts when the store makes the change.
+// The zero value is "now".
+type When struct {
+	Fixed  bool
+	Millis int64 // the Time if Fixed, else the wait
+}
+
+// At is the fixed time t.
+func At(t Time) When { return When{Fixed: true, Millis: int64(t)} }
+
+// After is a wait of d, rounded up to the millisecond.
+func After(d time.Duration) When {
+	millis := d.Milliseconds()
+	if d%time.Millisecond > 0 {
+		millis++
+	}
+	return When{Millis: max(millis, 0)}
+}
+
+// Resolve gives the due time when the store's clock reads now. A wait starts at the next whole
+// millisecond, so that it is never cut short. No wait at all is due at once.
+func (w When) Resolve(now time.Time) Time {
+	switch {
+	case w.Fixed:
+		return Time(w.Millis)
+	case w.Millis == 0:
+		return TimeOf(now)
+	default:
+		return TimeOf(now.Add(time.Millisecond-1)) + Time(w.Millis)
+	}
+}

@@ -1,0 +1,37 @@
+package store
+
+import (
+	"fmt"
+	"regexp"
+)
+
+// Option changes how a store is opened.
+type Option func(*Options)
+
+// Options is what the options of an Open call come to.
+type Options struct {
+	Namespace string
+	MustExist bool
+}
+
+// Namespace sets the prefix of the store's tables or keys, so that applications can share a
+// database. The default is "errand".
+func Namespace(name string) Option { return func(o *Options) { o.Namespace = name } }
+
+// MustExist makes Open fail with [ErrNoStore] instead of creating a file or tables.
+func MustExist() Option { return func(o *Options) { o.MustExist = true } }
+
+// A namespace becomes part of SQL identifiers, which engines fold and cut in different ways.
+var validNamespace = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
+
+// Configure applies options to the defaults and checks the result. Stores call it from Open.
+func Configure(options []Option) (Options, error) {
+	o := Options{Namespace: "errand"}
+	for _, option := range options {
+		option(&o)
+	}
+	if !validNamespace.MatchString(o.Namespace) {
+		return o, fmt.Errorf("namespace %q: use up to 40 of a-z, 0-9 and _, starting with a letter", o.Namespace)
+	}
+	return o, nil
+}

@@ -1,0 +1,168 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/errand/errand/internal/sqlstore"
+	"github.com/errand/errand/internal/wake"
+	"github.com/errand/errand/store"
+)
+
+// filePool is the store's own connections to its file: one that writes, and some that read.
+type filePool struct {
+	db      *sql.DB
+	tables  *strings.Replacer
+	readers *preparedConn
+	reserve reserve
+
+	turn   *turn
+	conn   *sql.Conn
+	writer *preparedConn
+}
+
+var writerSettings = []string{
+	"PRAGMA journal_mode = WAL",
+	"PRAGMA synchronous = FULL",
+	"PRAGMA fullfsync = ON", // on macOS, plain fsync stops at the drive's cache
+	"PRAGMA cache_size = -16384",
+	"PRAGMA temp_store = MEMORY",
+	"PRAGMA journal_size_limit = 33554432",
+}
+
+func openFile(ctx context.Context, path string, o store.Options) (*filePool, error) {
+	// The leading slash is for Windows, where paths start with a drive.
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	connector, err := sqlite.NewConnector(address.String())
+	if err != nil {
+		return nil, err
+	}
+	p := &filePool{db: sql.OpenDB(connector), tables: sqlstore.Tables(o.Namespace), reserve: reserve{path}, turn: newTurn()}
+	p.db.SetMaxIdleConns(4)
+	p.readers = newPreparedConn(p.db, p.tables)
+	if err := p.makingRoom(ctx, func() error { return p.connect(ctx, o) }); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+// connect sets up the writer, once it knows that the file is ours to change.
+func (p *filePool) connect(ctx context.Context, o store.Options) error {
+	var tables, ours int
+	err := p.Read(ctx, func(conn sqlstore.Conn) error {
+		return sqlstore.One(ctx, conn, sqlstore.SQL(
+			`SELECT count(*), count(*) FILTER (WHERE name GLOB '*_jobs_by_lane') FROM sqlite_master`), &tables, &ours)
+	})
+	switch {
+	case code(err) == sqlite3.SQLITE_NOTADB:
+		return errForeign
+	case err != nil:
+		return err
+	case tables > 0 && ours == 0:
+		return fmt.Errorf("%w; to keep jobs in an application's own database, open it once with sqlite.Wrap", errForeign)
+	case tables == 0 && o.MustExist:
+		return store.ErrNoStore
+	}
+	if p.conn == nil {
+		if p.conn, err = p.db.Conn(ctx); err != nil {
+			return err
+		}
+		p.writer = newPreparedConn(p.conn, p.tables)
+	}
+	for _, setting := range writerSettings {
+		err := waitWhile(ctx, isBusy, func() error {
+			_, err := p.writer.plainConn.Exec(ctx, sqlstore.SQL(setting))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *filePool) Read(ctx context.Context, work func(sqlstore.Conn) error) error {
+	return waitWhile(ctx, isBusy, func() error { return work(p.readers) })
+}
+
+func (p *filePool) Write(ctx context.Context, adds bool, work func(sqlstore.Conn) error) error {
+	if err := p.turn.take(ctx); err != nil {
+		return err
+	}
+	defer p.turn.release()
+	if !adds {
+		return p.makingRoom(ctx, func() error { return transact(ctx, p.writer, work) })
+	}
+	if err := p.reserve.keep(); err != nil {
+		// A checkpoint empties the log, and a shorter log needs a smaller reserve.
+		p.checkpoint(ctx, "TRUNCATE")
+		if err := p.reserve.keep(); err != nil {
+			return err
+		}
+	}
+	return transact(ctx, p.writer, work)
+}
+
+// makingRoom runs try, and again on the reserve's space if the disk is full.
+func (p *filePool) makingRoom(ctx context.Context, try func() error) error {
+	err := try()
+	if c := code(err); c&0xff != sqlite3.SQLITE_FULL && c != sqlite3.SQLITE_IOERR_SHMSIZE {
+		return err
+	}
+	p.reserve.spend()
+	p.checkpoint(ctx, "RESTART")
+	return try()
+}
+
+// checkpoint moves the log into the database file, if it can, so that the log starts over.
+func (p *filePool) checkpoint(ctx context.Context, mode string) {
+	if p.writer != nil {
+		_, _ = p.writer.Exec(ctx, sqlstore.SQL("PRAGMA wal_checkpoint("+mode+")")) // the caller's next step tells
+	}
+}
+
+// Other processes' commits are noticed by polling a counter in shared memory, often while they are
+// frequent. The slowest rate sets both the delay and the CPU use of an idle worker.
+const (
+	fastestPoll = time.Millisecond
+	slowestPoll = 25 * time.Millisecond
+)
+
+func (p *filePool) Watch(ctx context.Context, changed func()) {
+	// The counter is comparable only on one connection. Without one, watchers still have their polls.
+	conn, err := p.db.Conn(ctx)
+	if err != nil {
+		<-ctx.Done()
+		return
+	}
+	watcher := newPreparedConn(conn, p.tables)
+	defer func() {
+		watcher.forget()
+		_ = conn.Close() // only hands it back to the pool
+	}()
+	var seen, version int64
+	for pause := fastestPoll; wake.Sleep(ctx, pause); pause = min(pause+pause/8, slowestPoll) {
+		if sqlstore.One(ctx, watcher, sqlstore.SQL("PRAGMA data_version"), &version) == nil && version != seen {
+			seen, pause = version, fastestPoll
+			changed()
+		}
+	}
+}
+
+func (p *filePool) Close() error {
+	p.readers.forget()
+	if p.conn != nil {
+		p.writer.forget()
+		_ = p.conn.Close() // only hands it back to the pool
+	}
+	return p.db.Close()
+}

@@ -1,0 +1,117 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/errand/errand/internal/sqlstore"
+	"github.com/errand/errand/internal/wake"
+)
+
+// maxLockWait ends a wait that is most likely a deadlock with the caller's own transaction.
+const maxLockWait = time.Minute
+
+// code returns SQLite's extended result code in err, or 0.
+func code(err error) int {
+	var coded interface{ Code() int }
+	if errors.As(err, &coded) {
+		return coded.Code()
+	}
+	return 0
+}
+
+// isBusy goes by SQLite's own message, which every driver passes on.
+func isBusy(err error) bool { return err != nil && strings.Contains(err.Error(), "database is locked") }
+
+// isLockHeld is the kind of busy that can pass while a transaction stays open.
+func isLockHeld(err error) bool { return code(err) == sqlite3.SQLITE_BUSY }
+
+// waitWhile calls try until it gives another result than the passing error. SQLite's own busy
+// handler backs off to 100 ms, and so loses every race against a busy worker.
+func waitWhile(ctx context.Context, passing func(error) bool, try func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	var since time.Time
+	for {
+		err := try()
+		if !passing(err) {
+			return err
+		}
+		if since.IsZero() {
+			since = time.Now()
+		}
+		waited := time.Since(since)
+		if waited > maxLockWait {
+			return fmt.Errorf("another transaction has held the file's write lock for %s; inside a transaction of your own, push through Client.Tx", maxLockWait)
+		}
+		pause := 100*time.Microsecond + rand.N(turnGap/2)
+		if waited > time.Second {
+			pause *= 10 // not a worker, which would have left a gap by now
+		}
+		if !wake.Sleep(ctx, pause) {
+			return fmt.Errorf("wait for the file's write lock: %w", ctx.Err())
+		}
+	}
+}
+
+// transact runs work in a write transaction. BEGIN IMMEDIATE takes the lock at once; a transaction
+// that asked for it later would fail without waiting.
+func transact(ctx context.Context, conn sqlstore.Conn, work func(sqlstore.Conn) error) error {
+	return waitWhile(ctx, isBusy, func() error {
+		_, err := conn.Exec(ctx, sqlstore.SQL("BEGIN IMMEDIATE"))
+		if err != nil {
+			return err
+		}
+		if err = work(conn); err == nil {
+			_, err = conn.Exec(ctx, sqlstore.SQL("COMMIT"))
+		}
+		if err != nil {
+			_, _ = conn.Exec(ctx, sqlstore.SQL("ROLLBACK")) // fails if the error has already rolled back
+		}
+		return err
+	})
+}
+
+// SQLite does not queue its writers, so a process that writes without a break would shut the others
+// out. After turnLength it leaves a gap that a waiting Errand process cannot miss.
+const (
+	turnLength = 100 * time.Millisecond
+	turnGap    = 2 * time.Millisecond
+)
+
+// turn lets one goroutine of the process write at a time.
+type turn struct {
+	token        chan struct{}
+	began, ended time.Time
+}
+
+func newTurn() *turn { return &turn{token: make(chan struct{}, 1)} }
+
+func (t *turn) take(ctx context.Context) error {
+	select {
+	case t.token <- struct{}{}:
+	case <-ctx.Done():
+		return fmt.Errorf("wait for the file's write lock: %w", ctx.Err())
+	}
+	now := time.Now()
+	switch idle := now.Sub(t.ended); {
+	case idle >= turnGap:
+		t.began = now
+	case now.Sub(t.began) >= turnLength:
+		time.Sleep(turnGap - idle)
+		t.began = time.Now()
+	}
+	return nil
+}
+
+func (t *turn) release() {
+	t.ended = time.Now()
+	<-t.token
+}

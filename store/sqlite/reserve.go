@@ -1,0 +1,65 @@
+package sqlite
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+)
+
+// reserve is a file of zeros beside the database, which holds disk space back for workers.
+//
+// On a full disk SQLite cannot even delete a job: the change goes to the log first, and the log
+// cannot start over until the database file has grown to take in its pages. So pushes are accepted
+// only while the reserve is as large as the log, and whoever else finds the disk full spends it.
+type reserve struct{ database string }
+
+const (
+	reserveStep = 1 << 20
+	reserveMax  = 64 << 20
+)
+
+func (r reserve) path() string { return r.database + "-reserve" }
+
+// keep grows the reserve to the size of the log, and some more.
+func (r reserve) keep() error {
+	have := sizeOf(r.path())
+	want := min(sizeOf(r.database+"-wal")+reserveStep/2, reserveMax)
+	if have >= want {
+		return nil
+	}
+	err := r.grow(have, want)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil // another user's processes keep it
+	}
+	if err != nil {
+		return fmt.Errorf("the disk is full or failing, so new jobs are refused while workers go on: %w", err)
+	}
+	return nil
+}
+
+func (r reserve) grow(have, want int64) error {
+	file, err := os.OpenFile(r.path(), os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	zeros := make([]byte, reserveStep)
+	for at := have; at < want && err == nil; at += reserveStep {
+		_, err = file.WriteAt(zeros, at)
+	}
+	if err != nil {
+		_ = file.Truncate(have) // workers need what little is free
+	}
+	return errors.Join(err, file.Close())
+}
+
+// spend frees the reserve's space, if there is any.
+func (r reserve) spend() { _ = os.Remove(r.path()) }
+
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}

@@ -1,0 +1,107 @@
+// Package sqlite keeps Errand's state in a SQLite file. Any number of processes on one machine can
+// share the file. It needs no cgo.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/errand/errand/internal/sqlstore"
+	"github.com/errand/errand/store"
+)
+
+// Store implements [store.Store] and [store.Joiner].
+type Store struct {
+	*core
+	namespace string
+}
+
+type core = sqlstore.Store
+
+// Open opens the store in the file at path, and creates it if there is none. It runs in WAL mode
+// with synchronous=FULL, so a push survives a power cut.
+//
+// A file that is not an Errand store is refused and left as it is. To keep jobs in an application's
+// own database, use [Wrap].
+func Open(ctx context.Context, path string, options ...store.Option) (*Store, error) {
+	s, err := open(ctx, path, options)
+	if err != nil {
+		return nil, fmt.Errorf("open %q: %w", path, err)
+	}
+	return s, nil
+}
+
+func open(ctx context.Context, path string, options []store.Option) (*Store, error) {
+	o, err := store.Configure(options)
+	if err != nil {
+		return nil, err
+	}
+	if path == "" || path == ":memory:" {
+		return nil, errors.New("give the path of a file; package memory has a store without one")
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	if err := inspect(path, o); err != nil {
+		return nil, err
+	}
+	p, err := openFile(ctx, path, o)
+	if err != nil {
+		return nil, err
+	}
+	return prepare(ctx, p, o)
+}
+
+var errForeign = errors.New("the file is not an Errand store, and was left unchanged")
+
+// inspect explains the faults that SQLite reports vaguely or not at all. It must not open the
+// file: closing it again would drop the locks of this process's other connections.
+func inspect(path string, o store.Options) error {
+	const smallestDatabase = 512 // SQLite takes some shorter files for empty, and overwrites them
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && o.MustExist:
+		return store.ErrNoStore
+	case errors.Is(err, fs.ErrNotExist):
+		_, err = os.Stat(filepath.Dir(path))
+		return err
+	case err != nil:
+		return err
+	case info.IsDir():
+		return errors.New("it is a folder; give the path of a file")
+	case info.Size() > 0 && info.Size() < smallestDatabase:
+		return errForeign
+	}
+	return nil
+}
+
+// Wrap keeps the store in an application's own database, next to its tables, so that jobs can be
+// pushed inside its transactions. db may come from any SQLite driver. Its journal mode and
+// durability stay as the application set them, and Close leaves it open.
+//
+// Once Wrap has created the tables, [Open] and the errand command accept the file too.
+func Wrap(ctx context.Context, db *sql.DB, options ...store.Option) (*Store, error) {
+	o, err := store.Configure(options)
+	if err != nil {
+		return nil, err
+	}
+	return prepare(ctx, &borrowedPool{db: db, tables: sqlstore.Tables(o.Namespace), turn: newTurn()}, o)
+}
+
+func prepare(ctx context.Context, pool sqlstore.Pool, o store.Options) (*Store, error) {
+	s := &Store{sqlstore.New(pool, dialect{}), o.Namespace}
+	if err := s.Prepare(ctx, o); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Join implements [store.Joiner]. tx must be on the store's file.
+func (s *Store) Join(tx *sql.Tx) store.Applier {
+	return s.Within(txConn{plainConn{tx, sqlstore.Tables(s.namespace)}})
+}

@@ -1,0 +1,64 @@
+// Package store is the contract between Errand and the place where its state lives.
+//
+// A store knows mechanism and no features. It keeps jobs in lanes, ordered by due time, hands them
+// out under a lease, applies guarded changes atomically, and keeps small versioned records. Queues,
+// tasks, priorities, tries and tenants exist above it, inside lane names and job metadata, which a
+// store treats as opaque bytes.
+//
+// Applications pass a store to errand.New and need nothing else here but the options. Package
+// storetest checks an implementation.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// Store is safe for concurrent use, also by several processes on the same data. Each method is one
+// atomic step, and takes the time from the store's own clock.
+type Store interface {
+	Applier
+
+	// Claim moves due jobs to Running, and returns them in the order of the picks.
+	Claim(ctx context.Context, claim Claim) ([]Job, error)
+
+	// Lanes lists the lanes that hold jobs, by state and then by name.
+	Lanes(ctx context.Context, query LaneQuery) (Survey, error)
+
+	// Scan reads a page of jobs in the order of due time and then ID.
+	Scan(ctx context.Context, scan Scan) ([]Job, error)
+
+	// Find reads the jobs that have one of the IDs or hold one of the keys, ordered by ID.
+	Find(ctx context.Context, lookup Lookup) ([]Job, error)
+
+	// Records reads the records whose names start with prefix, ordered by name.
+	Records(ctx context.Context, prefix string) ([]Record, error)
+
+	// Watch calls wake whenever a job may have become Waiting, until ctx ends. Calls may be spurious
+	// or missing, so a watcher also polls. wake must not block.
+	Watch(ctx context.Context, wake func())
+
+	// Close releases what the store opened itself.
+	Close() error
+}
+
+// Applier writes to a store: directly, or inside a caller's transaction.
+type Applier interface {
+	// Apply returns one outcome for each change. A change takes effect whole, or is stale and has no
+	// effect. An error means that all changes took effect as described, or none did.
+	//
+	// Guards are checked against the state before the call. A change is also stale if it touches a
+	// job, a key or a guarded record that an earlier edit or guarded write of the call touches.
+	// Edits and guarded writes happen first, then unguarded writes, then inserts, each in order.
+	Apply(ctx context.Context, changes []Change) ([]Outcome, error)
+}
+
+// Joiner is a store that can write inside a transaction on its own database.
+type Joiner interface {
+	// Join returns an Applier whose changes commit or roll back with tx.
+	Join(tx *sql.Tx) Applier
+}
+
+// ErrNoStore is returned, wrapped, when a store is opened with [MustExist] and is not there.
+var ErrNoStore = errors.New("no Errand store")

@@ -1,0 +1,104 @@
+package storetest
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/errand/errand/store"
+)
+
+const racers = 8
+
+// race runs one copy of work for each racer, all at once.
+func (s subject) race(work func(racer int) error) {
+	s.Helper()
+	errs := make([]error, racers)
+	var group sync.WaitGroup
+	for i := range errs {
+		group.Go(func() { errs[i] = work(i) })
+	}
+	group.Wait()
+	s.check(errors.Join(errs...))
+}
+
+func concurrentClaimsShareNoJob(s subject) {
+	const n = 2000
+	s.insert(numbered(n, "a")...)
+	var claimed sync.Map
+	var left atomic.Int64
+	left.Store(n)
+	deadline := time.Now().Add(time.Minute)
+	s.race(func(racer int) error {
+		for left.Load() > 0 && time.Now().Before(deadline) {
+			jobs, err := s.store.Claim(s.Context(), claimOf(1+racer*9, time.Hour, "a"))
+			if err != nil {
+				return err
+			}
+			left.Add(-int64(len(jobs)))
+			var changes []store.Change
+			for i := range jobs {
+				if _, twice := claimed.LoadOrStore(jobs[i].ID, true); twice {
+					return fmt.Errorf("job %s was claimed twice", jobs[i].ID)
+				}
+				changes = append(changes, store.Change{Edits: []store.Edit{jobs[i].Delete()}, Writes: []store.Write{{Name: "done"}}})
+			}
+			if _, err := s.store.Apply(s.Context(), changes); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	same(s, "lanes", s.survey().Lanes, nil)
+	same(s, "count", s.records("done")[0].Rev, n)
+}
+
+func concurrentInsertsOfAKeyHaveOneWinner(s subject) {
+	const keys = 25
+	var holders [keys][racers]string
+	s.race(func(racer int) error {
+		for key := range keys {
+			mine := id(key*racers + racer)
+			outcomes, err := s.store.Apply(s.Context(), []store.Change{{Inserts: []store.Insert{{ID: mine, Lane: "a", Key: fmt.Sprint(key)}}}})
+			if err != nil {
+				return err
+			}
+			if holders[key][racer] = outcomes[0].Holders[mine]; holders[key][racer] == "" {
+				holders[key][racer] = mine
+			}
+		}
+		return nil
+	})
+	same(s, "jobs", s.survey().Lanes[0].Total, keys)
+	for key := range keys {
+		same(s, "the holder's key", s.find(holders[key][0])[0].Key, fmt.Sprint(key))
+		for _, holder := range holders[key] {
+			same(s, "the holder that a racer was told of", holder, holders[key][0])
+		}
+	}
+}
+
+func concurrentGuardedWritesLoseNoUpdate(s subject) {
+	const each = 10
+	s.race(func(int) error {
+		for written := 0; written < each; {
+			records, err := s.store.Records(s.Context(), "tally")
+			if err != nil {
+				return err
+			}
+			old := append(records, store.Record{})[0]
+			write := store.Write{Name: "tally", Value: append(old.Value, '|'), Guarded: true, Rev: old.Rev}
+			outcomes, err := s.store.Apply(s.Context(), []store.Change{{Writes: []store.Write{write}}})
+			if err != nil {
+				return err
+			}
+			if !outcomes[0].Stale {
+				written++
+			}
+		}
+		return nil
+	})
+	same(s, "marks", len(s.records("tally")[0].Value), racers*each)
+}
