@@ -3,6 +3,7 @@ module github.com/errand/errand
 go 1.26.0
 
 require (
+	github.com/oklog/ulid/v2 v2.1.2
 	github.com/tidwall/btree v1.8.2
 	modernc.org/sqlite v1.63.0
 )

@@ -48,8 +48,8 @@ type Applier interface {
 	// Apply returns one outcome for each change. A change takes effect whole, or is stale and has no
 	// effect. An error means that all changes took effect as described, or none did.
 	//
-	// Guards are checked against the state before the call. A change is also stale if it touches a
-	// job, a key or a guarded record that an earlier edit or guarded write of the call touches.
+	// Guards are checked against the state before the call. A change is also stale if it edits the
+	// same revision of a job, takes the same key, or guards the same record as one before it.
 	// Edits and guarded writes happen first, then unguarded writes, then inserts, each in order.
 	Apply(ctx context.Context, changes []Change) ([]Outcome, error)
 }
@@ -62,3 +62,7 @@ type Joiner interface {
 
 // ErrNoStore is returned, wrapped, when a store is opened with [MustExist] and is not there.
 var ErrNoStore = errors.New("no Errand store")
+
+// ErrUnavailable is returned, wrapped, when the store cannot take any request for now, so that
+// sending a different one would not help.
+var ErrUnavailable = errors.New("the store is unavailable")

@@ -12,6 +12,8 @@ import (
 type Plan struct {
 	Changes  []store.Change
 	Outcomes []store.Outcome
+	// TakesKeys says that some edit needs a key to have been free before the call.
+	TakesKeys bool
 }
 
 // New marks as stale each change that touches what an earlier one touches. The guards of the rest
@@ -22,29 +24,31 @@ func New(changes []store.Change) *Plan {
 	for i := range changes {
 		edits += len(changes[i].Edits)
 	}
-	jobs, keys, records := make(map[string]bool, edits), map[string]bool{}, map[string]bool{}
+	type version struct {
+		name string
+		rev  int64
+	}
+	jobs, keys, records := make(map[version]bool, edits), map[version]bool{}, map[version]bool{}
 	for i := range changes {
-		touch := func(seen map[string]bool, name string) {
-			if seen[name] {
+		touch := func(seen map[version]bool, v version) {
+			if seen[v] {
 				p.Outcomes[i].Stale = true
 			}
-			seen[name] = true
+			seen[v] = true
 		}
 		for _, e := range changes[i].Edits {
-			touch(jobs, e.Job.ID)
-			if e.Job.Key != "" {
-				touch(keys, e.Job.Key)
-			}
+			touch(jobs, version{e.Job.ID, e.Job.Rev})
 			if e.TakesKey() {
-				touch(keys, e.Key)
+				touch(keys, version{name: e.Key})
 			}
 		}
 		for _, w := range changes[i].Writes {
 			if w.Guarded {
-				touch(records, w.Name)
+				touch(records, version{name: w.Name})
 			}
 		}
 	}
+	p.TakesKeys = len(keys) > 0
 	return p
 }
 

@@ -52,7 +52,7 @@ func (s *Store) apply(ctx context.Context, changes []store.Change, atomically fu
 		var plan *batch.Plan
 		err := atomically(func(conn Conn) error {
 			plan = batch.New(changes)
-			if conflicts > 0 {
+			if conflicts > 0 || plan.TakesKeys {
 				if err := s.check(ctx, conn, plan); err != nil {
 					return err
 				}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand/internal/sqlstore"
 	"github.com/errand/errand/internal/wake"
+	"github.com/errand/errand/store"
 )
 
 // maxLockWait ends a wait that is most likely a deadlock with the caller's own transaction.
@@ -49,7 +50,8 @@ func waitWhile(ctx context.Context, passing func(error) bool, try func() error) 
 		}
 		waited := time.Since(since)
 		if waited > maxLockWait {
-			return fmt.Errorf("another transaction has held the file's write lock for %s; inside a transaction of your own, push through Client.Tx", maxLockWait)
+			return fmt.Errorf("%w: another transaction has held its write lock for %s; inside a transaction of your own, push through Client.Tx",
+				store.ErrUnavailable, maxLockWait)
 		}
 		pause := 100*time.Microsecond + rand.N(turnGap/2)
 		if waited > time.Second {

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -64,10 +65,7 @@ func (m *model) stale(change store.Change, touched map[string]int) (stale bool) 
 		stale = stale || touched[name] > 1
 	}
 	for _, e := range change.Edits {
-		touch("job " + e.Job.ID)
-		if e.Job.Key != "" {
-			touch("key " + e.Job.Key)
-		}
+		touch(fmt.Sprint("job ", e.Job.ID, " ", e.Job.Rev))
 		if e.Op == store.Move && e.Key != "" && e.Key != e.Job.Key {
 			touch("key " + e.Key)
 			stale = stale || m.holder(e.Key) >= 0

@@ -1,0 +1,170 @@
+// Package job gives meaning to the bytes that a store keeps: lanes, keys, metadata and records.
+// These formats are stored, so they may grow but never change.
+package job
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/errand/errand/store"
+)
+
+// Lane is what the jobs of one lane have in common. With the task in the lane, a worker never
+// touches a job that it has no handler for.
+type Lane struct {
+	Queue    string
+	Task     string
+	Priority int
+}
+
+// Name is the lane as stored. Queues and tasks hold no NUL.
+func (l Lane) Name() string { return l.Queue + "\x00" + l.Task + "\x00" + strconv.Itoa(l.Priority) }
+
+// Corrupt stands in for a lane whose name cannot be read.
+var Corrupt = Lane{Queue: "(corrupt)", Task: "(corrupt)"}
+
+// ParseLane reads a stored name. It returns [Corrupt] for one that Name did not make.
+func ParseLane(name string) Lane {
+	queue, rest, _ := strings.Cut(name, "\x00")
+	task, number, _ := strings.Cut(rest, "\x00")
+	priority, err := strconv.Atoi(number)
+	if err != nil || queue == "" || task == "" {
+		return Corrupt
+	}
+	return Lane{queue, task, priority}
+}
+
+// Key is a job's key as stored, where it must be unique across tasks.
+func Key(task, key string) string {
+	if key == "" {
+		return ""
+	}
+	return task + "\x00" + key
+}
+
+// Meta is the rest of what Errand knows about a job.
+type Meta struct {
+	Key      []byte    `json:"key,omitempty"` // bytes, since JSON text would alter invalid UTF-8
+	Tenant   string    `json:"tenant,omitempty"`
+	Group    string    `json:"group,omitempty"`
+	Tries    int       `json:"tries,omitempty"` // 0 leaves it to the worker
+	Attempts int       `json:"attempts,omitempty"`
+	Snoozes  int       `json:"snoozes,omitempty"`
+	Strikes  int       `json:"strikes,omitempty"` // runs under suspicion that never reported back
+	Failures []Failure `json:"failures,omitempty"`
+	// Callback is set on a failure callback's job, and describes the job that failed.
+	Callback *Origin `json:"callback,omitempty"`
+}
+
+// Origin is a job that has failed for good, as its callback gets to see it.
+type Origin struct {
+	ID   string `json:"id"`
+	Task string `json:"task"`
+	Meta Meta   `json:"meta"`
+}
+
+// Failure is one failed try.
+type Failure struct {
+	Attempt int        `json:"attempt"`
+	At      store.Time `json:"at"`
+	Error   string     `json:"error"`
+}
+
+const (
+	maxFailures  = 10
+	maxErrorSize = 8 << 10
+)
+
+// Fail records an error. It keeps the latest few, each cut to a size that always fits.
+func (m *Meta) Fail(at store.Time, text string) {
+	kept := m.Failures[max(len(m.Failures)-maxFailures+1, 0):]
+	m.Failures = append(slices.Clone(kept), Failure{m.Attempts, at, Cut(text)})
+}
+
+// Cut makes text valid UTF-8 of a bounded size. Both ends stay, since either can hold the cause.
+func Cut(text string) string {
+	if len(text) > maxErrorSize {
+		const half = maxErrorSize/2 - 32
+		text = fmt.Sprintf("%s\n[%d bytes left out]\n%s", text[:half], len(text)-2*half, text[len(text)-half:])
+	}
+	return strings.ToValidUTF8(text, "?")
+}
+
+// Encode returns the metadata as stored. Most new jobs have none.
+func (m *Meta) Encode() []byte {
+	if m.Key == nil && m.Tenant == "" && m.Group == "" && m.Tries == 0 && m.Attempts == 0 && m.Snoozes == 0 &&
+		m.Strikes == 0 && m.Failures == nil && m.Callback == nil {
+		return nil
+	}
+	encoded, _ := json.Marshal(m) // these types always encode
+	return encoded
+}
+
+// Job is a stored job with its lane and metadata read.
+type Job struct {
+	Stored store.Job
+	Lane
+	Meta
+}
+
+// Decode reads a stored job. For a corrupt one it returns what it can, and an error that keeps the
+// unreadable bytes.
+func Decode(stored store.Job) (Job, error) {
+	j := Job{Stored: stored, Lane: ParseLane(stored.Lane)}
+	var err error
+	if len(stored.Meta) > 0 {
+		meta := new(Meta)
+		if err = json.Unmarshal(stored.Meta, meta); err == nil {
+			j.Meta = *meta
+		} else {
+			err = fmt.Errorf("the stored job is corrupt: metadata %q: %w", stored.Meta, err)
+		}
+	}
+	if j.Lane == Corrupt && stored.Lane != Corrupt.Name() {
+		err = errors.Join(err, fmt.Errorf("the stored job is corrupt: lane %q", stored.Lane))
+	}
+	return j, err
+}
+
+// Move returns the edit that stores j's lane and metadata in a new state. A job holds its key only
+// while it can still run.
+func (j *Job) Move(state store.State, due store.When) store.Edit {
+	edit := j.Stored.Move(state, due)
+	edit.Lane, edit.Meta, edit.Key = j.Name(), j.Encode(), ""
+	if state != store.Failed && state != store.Done {
+		edit.Key = Key(j.Task, string(j.Key))
+	}
+	return edit
+}
+
+var ids = struct {
+	sync.Mutex
+	entropy *ulid.MonotonicEntropy
+}{entropy: ulid.Monotonic(rand.Reader, 0)}
+
+// NewID returns a ULID. Those of one process ascend, so jobs that are due together keep push order.
+func NewID() string {
+	ids.Lock()
+	defer ids.Unlock()
+	for {
+		// It fails only when the random part overflows, which ends with the millisecond.
+		if id, err := ulid.New(ulid.Now(), ids.entropy); err == nil {
+			return id.String()
+		}
+	}
+}
+
+// Created returns the time at which an ID was made, by the producer's clock.
+func Created(id string) time.Time {
+	parsed, _ := ulid.Parse(id)
+	return parsed.Timestamp()
+}

@@ -1,0 +1,54 @@
+package job
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/store"
+)
+
+// The names of records, or their beginnings.
+const (
+	// DonePrefix starts the counters of finished jobs. A shard letter and the queue follow.
+	DonePrefix = "done/"
+	// WorkerPrefix starts the records of live workers. The worker's ID follows.
+	WorkerPrefix = "worker/"
+	// Cancels is written when a running job is cancelled, so that workers check their leases.
+	Cancels = "control/cancel"
+)
+
+// NewDonePrefix picks one of a few shards, so that workers rarely wait for the same counter.
+// The queue completes the name.
+func NewDonePrefix() string { return DonePrefix + string('a'+rand.Int32N(16)) }
+
+// DoneQueue returns the queue that a counter belongs to.
+func DoneQueue(record store.Record) string {
+	return record.Name[min(len(DonePrefix)+1, len(record.Name)):]
+}
+
+// Worker is what a worker says of itself, again and again while it lives.
+type Worker struct {
+	ID          string        `json:"-"`
+	Host        string        `json:"host"`
+	PID         int           `json:"pid"`
+	Queues      []string      `json:"queues,omitempty"` // none means all
+	Tasks       []string      `json:"tasks,omitempty"`  // none means all
+	Concurrency int           `json:"concurrency"`
+	Stuck       []string      `json:"stuck,omitempty"` // jobs whose handlers ignore their context
+	Lease       time.Duration `json:"lease"`
+}
+
+// Write returns the write that announces the worker.
+func (w Worker) Write() store.Write {
+	value, _ := json.Marshal(w) // these types always encode
+	return store.Write{Name: WorkerPrefix + w.ID, Value: value}
+}
+
+// LiveWorker reads a worker's record, and reports whether it was written within the worker's lease.
+func LiveWorker(record store.Record) (Worker, bool) {
+	w := Worker{ID: strings.TrimPrefix(record.Name, WorkerPrefix)}
+	err := json.Unmarshal(record.Value, &w)
+	return w, err == nil && record.Age < w.Lease
+}

@@ -1,0 +1,109 @@
+package worker
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/store"
+)
+
+// The reasons for which a handler's context ends.
+var (
+	ErrTimeout   = errors.New("timed out")
+	ErrShutdown  = errors.New("the worker is shutting down")
+	ErrLeaseLost = errors.New("the job was cancelled, or its lease has lapsed")
+)
+
+var errNoTask = errors.New("the stored job is corrupt: its task is not known")
+
+// Permanent is an error that further tries would not mend.
+type Permanent struct{ Err error }
+
+func (p Permanent) Error() string { return p.Err.Error() }
+func (p Permanent) Unwrap() error { return p.Err }
+
+// Snooze asks for another run after a wait, at the cost of no try.
+type Snooze time.Duration
+
+func (s Snooze) Error() string { return "snoozed for " + time.Duration(s).String() }
+
+// result is a change on its way to the store.
+type result struct {
+	hold   *hold
+	change store.Change
+	mark   bool // it records the start of a trial, and the job is still held
+}
+
+func (h *hold) change(edit store.Edit) result {
+	return result{hold: h, change: store.Change{Edits: []store.Edit{edit}}}
+}
+
+// giveBack returns the job to its place in line, as if it had not been claimed.
+func (h *hold) giveBack() result { return h.change(h.Move(store.Waiting, store.At(h.Stored.Due))) }
+
+// reported returns a copy of the job to record a result on. Coming back with one clears it of
+// suspicion.
+func (h *hold) reported() *job.Job {
+	j := h.Job
+	j.Strikes = 0
+	return &j
+}
+
+// outcome decides what becomes of a job. interrupted says that the worker itself had ended the
+// handler's context, so that an error is not the handler's fault.
+func (w *worker) outcome(h *hold, err error, interrupted bool) result {
+	if err == nil {
+		return w.succeed(h)
+	}
+	if snooze, ok := errors.AsType[Snooze](err); ok {
+		j := h.reported()
+		j.Snoozes++
+		return h.change(j.Move(store.Waiting, store.After(time.Duration(snooze))))
+	}
+	if interrupted && !errors.Is(err, ErrTimeout) {
+		return h.giveBack()
+	}
+	j := h.reported()
+	j.Attempts++
+	if _, permanent := errors.AsType[Permanent](err); permanent || j.Attempts >= cmp.Or(j.Tries, h.handler.Tries) {
+		return w.failForGood(h, j, err)
+	}
+	wait := h.handler.Backoff(j.Attempts)
+	j.Fail(w.storeNow(), err.Error())
+	w.log(slog.LevelWarn, "job failed and will be tried again", j, "attempt", j.Attempts, "wait", wait.Round(time.Millisecond), "error", err.Error())
+	return h.change(j.Move(store.Waiting, store.After(wait)))
+}
+
+func (w *worker) succeed(h *hold) result {
+	w.log(slog.LevelDebug, "job done", &h.Job)
+	r := h.change(h.Stored.Delete())
+	if h.handler.Keep > 0 {
+		j := h.reported()
+		j.Attempts++
+		r.change.Edits[0] = j.Move(store.Done, store.After(h.handler.Keep))
+	}
+	r.change.Writes = []store.Write{{Name: w.donePrefix + h.Queue}}
+	return r
+}
+
+// failForGood pushes the failure callback in the same step, so that neither happens alone.
+func (w *worker) failForGood(h *hold, j *job.Job, err error) result {
+	j.Fail(w.storeNow(), err.Error())
+	w.log(slog.LevelError, "job failed for good", j, "attempts", j.Attempts, "error", job.Cut(err.Error()))
+	r := h.change(j.Move(store.Failed, store.When{}))
+	if h.handler != nil && h.handler.OnFailure != "" {
+		lane := job.Lane{Queue: j.Queue, Task: h.handler.OnFailure, Priority: j.Priority}
+		meta := job.Meta{Tenant: j.Tenant, Callback: &job.Origin{ID: j.Stored.ID, Task: j.Task, Meta: j.Meta}}
+		r.change.Inserts = []store.Insert{{ID: job.NewID(), Lane: lane.Name(), Meta: meta.Encode(), Payload: j.Stored.Payload}}
+	}
+	return r
+}
+
+func (w *worker) log(level slog.Level, message string, j *job.Job, args ...any) {
+	if w.Log.Enabled(w.base, level) {
+		w.Log.Log(w.base, level, message, append([]any{"task", j.Task, "id", j.Stored.ID}, args...)...)
+	}
+}

@@ -1,0 +1,140 @@
+package worker
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/errand/errand/internal/wake"
+	"github.com/errand/errand/store"
+)
+
+// linger is how long a result waits for those of jobs that are still running.
+const linger = 5 * time.Millisecond
+
+// report queues results for the store.
+func (w *worker) report(results ...result) {
+	if len(results) == 0 {
+		return
+	}
+	w.pending = append(w.pending, results...)
+	w.work.Send()
+	if len(w.pending) >= maxBatch {
+		w.flush.Send()
+	}
+}
+
+// settleLoop writes results and renewals in batches. It runs beside the claim loop, so that a server
+// works on one while the other is on the wire. Every change is guarded, so sending it twice is safe.
+func (w *worker) settleLoop(ctx context.Context) {
+	limit := 2 * maxBatch
+	var wait time.Duration
+	for w.work.Wait(ctx, time.Hour) && w.flush.Wait(ctx, linger) {
+		sent, err := w.settle(ctx, limit)
+		if err == nil {
+			limit, wait = min(2*limit, 2*maxBatch), 0
+			continue
+		}
+		// Smaller batches fit a disk that is nearly full, and get past a change that is refused.
+		limit, wait = max(sent/2, 1), retryWait(wait)
+		wake.Sleep(ctx, wait)
+	}
+}
+
+// settle sends one batch, and returns the number of results in it.
+func (w *worker) settle(ctx context.Context, limit int) (int, error) {
+	asked := time.Now()
+	w.mu.Lock()
+	renewals := w.renewals(asked)
+	results := w.pending[:min(len(w.pending), limit)]
+	w.pending, w.sending = w.pending[len(results):], len(results)
+	changes := make([]store.Change, 0, len(results)+len(renewals))
+	for _, r := range results {
+		changes = append(changes, r.change)
+	}
+	for _, h := range renewals {
+		changes = append(changes, h.change(h.Stored.Renew(store.After(w.Lease))).change)
+	}
+	w.mu.Unlock()
+	if len(changes) == 0 {
+		return 0, nil
+	}
+	outcomes, err := call(ctx, w, w.Store.Apply, changes)
+	if err == nil {
+		w.outage.worked()
+		for i, r := range results {
+			if outcomes[i].Stale {
+				w.log(slog.LevelDebug, "the job is no longer this worker's, so its result changes nothing", &r.hold.Job)
+			}
+		}
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.failing && err == nil || w.StopWhenEmpty {
+		w.news.Send()
+	}
+	w.sending, w.failing = 0, err != nil
+	if err != nil {
+		w.pending = append(w.pending, results...)
+	} else {
+		w.landed(results, renewals, outcomes, asked)
+	}
+	clear(results)
+	if len(w.pending) > 0 {
+		w.work.Send()
+	}
+	w.room.Send()
+	w.quiet.Send()
+	return len(results), err
+}
+
+func (w *worker) landed(results []result, renewals []*hold, outcomes []store.Outcome, asked time.Time) {
+	now := time.Now()
+	for i, h := range renewals {
+		if outcomes[len(results)+i].Stale {
+			h.loseLease(now)
+		} else {
+			h.leaseEnd = asked.Add(w.Lease)
+		}
+	}
+	for i, r := range results {
+		if r.mark {
+			r.hold.leaseEnd = asked.Add(w.Lease)
+			w.marked(r.hold, outcomes[i].Stale, now)
+		}
+	}
+	w.dispatch(now)
+}
+
+// A lease asks for renewal when a third of it has passed. Those that are nearly as old go along.
+func (w *worker) needsRenewal(h *hold, now time.Time) bool {
+	return !h.lost && !h.stuck && h.leaseEnd.Sub(now) < w.Lease*2/3
+}
+
+func (w *worker) renewals(now time.Time) (holds []*hold) {
+	soon := now.Add(w.Lease / 6)
+	if w.checkAll {
+		w.checkAll, soon = false, now.Add(w.Lease)
+	}
+	for h := range w.leases {
+		if w.needsRenewal(h, soon) {
+			holds = append(holds, h)
+		}
+	}
+	return holds
+}
+
+// leases yields the jobs that may be held for long. Queued ones start or go back soon enough.
+func (w *worker) leases(yield func(*hold) bool) {
+	for _, h := range w.running {
+		if !yield(h) {
+			return
+		}
+	}
+	for _, h := range w.suspects {
+		if !yield(h) {
+			return
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package errand
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// Limits of a job. A push past one of them is refused.
+const (
+	MaxPayload  = 16 << 20 // bytes
+	MaxName     = 255      // bytes in a task, queue, key, tenant or group
+	MaxPriority = 1000     // and no lower than its negative
+	MaxTries    = 1_000_000
+	MaxDelay    = 100 * 365 * 24 * time.Hour
+)
+
+// checkKey allows any bytes that can be passed in a process's environment.
+func checkKey(what, value string) error {
+	switch {
+	case len(value) > MaxName:
+		return fmt.Errorf("%s %.40q... is %d bytes, the limit is %d", what, value, len(value), MaxName)
+	case strings.Contains(value, "\x00"):
+		return fmt.Errorf("%s %q holds a NUL byte", what, value)
+	}
+	return nil
+}
+
+// checkLabel allows text, or nothing.
+func checkLabel(what, value string) error {
+	if !utf8.ValidString(value) {
+		return fmt.Errorf("%s %.40q is not UTF-8 text", what, value)
+	}
+	return checkKey(what, value)
+}
+
+func checkName(what, value string) error {
+	if strings.TrimSpace(value) == "" {
+		return fmt.Errorf("the %s name is empty", what)
+	}
+	return checkLabel(what+" name", value)
+}
+
+func checkRange(what string, value, lowest, highest int) error {
+	if value < lowest || value > highest {
+		return fmt.Errorf("%s is %d; it must be from %d to %d", what, value, lowest, highest)
+	}
+	return nil
+}
+
+func checkDuration(what string, d time.Duration) error {
+	switch {
+	case d < 0:
+		return fmt.Errorf("%s %s is negative", what, d)
+	case d > MaxDelay:
+		return fmt.Errorf("%s %s is past the limit of 100 years", what, d)
+	}
+	return nil
+}

@@ -1,0 +1,190 @@
+package errand
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/store"
+)
+
+// ErrNotFound is returned, wrapped, for an ID that no stored job has.
+var ErrNotFound = errors.New("no such job; a job that has finished or was cancelled is not kept")
+
+// States lists the states in the order of a job's life.
+func States() []State { return []State{Scheduled, Ready, Running, Blocked, Failed, Done} }
+
+// Filter selects jobs. A job must match each field that is set.
+type Filter struct {
+	State  State
+	Queue  string
+	Task   string
+	Key    string
+	Tenant string
+	Group  string
+}
+
+func allows[T comparable](want, have T) bool {
+	var unset T
+	return want == unset || want == have
+}
+
+func (f Filter) allowsLane(lane job.Lane) bool {
+	return allows(f.Queue, lane.Queue) && allows(f.Task, lane.Task)
+}
+
+func (f Filter) allowsJob(j *found) bool {
+	return allows(f.State, j.state) && allows(f.Key, string(j.Key)) && allows(f.Tenant, j.Tenant) && allows(f.Group, j.Group)
+}
+
+// found is a job that was read, and not claimed.
+type found struct {
+	job.Job
+	state State
+}
+
+func read(stored store.Job, now store.Time) *found {
+	j, err := job.Decode(stored)
+	if err != nil {
+		j.Fail(now, err.Error())
+	}
+	return &found{j, stateOf(stored.State, stored.Due <= now)}
+}
+
+var storedStates = []store.State{store.Waiting, store.Running, store.Blocked, store.Failed, store.Done}
+
+// find reads jobs by ID. It leaves out those that are not there.
+func (c *Client) find(ctx context.Context, lookup store.Lookup) ([]*found, error) {
+	stored, err := c.store.Find(ctx, lookup)
+	if err != nil || len(stored) == 0 {
+		return nil, err
+	}
+	survey, err := c.store.Lanes(ctx, store.LaneQuery{States: []store.State{store.Running}})
+	jobs := make([]*found, len(stored))
+	for i := range stored {
+		jobs[i] = read(stored[i], survey.Now)
+	}
+	return jobs, err
+}
+
+func (c *Client) findOne(ctx context.Context, id string, payload bool) (*found, error) {
+	if checkKey("id", id) != nil || strings.ToValidUTF8(id, "") != id {
+		return nil, ErrNotFound
+	}
+	jobs, err := c.find(ctx, store.Lookup{IDs: []string{strings.ToUpper(strings.TrimSpace(id))}, Payloads: payload})
+	if err != nil {
+		return nil, err
+	}
+	if len(jobs) == 0 {
+		return nil, ErrNotFound
+	}
+	return jobs[0], nil
+}
+
+// Job reads one job.
+func (c *Client) Job(ctx context.Context, id string) (*Job, error) {
+	j, err := c.findOne(ctx, id, true)
+	if err != nil {
+		return nil, fmt.Errorf("job %.60q: %w", id, err)
+	}
+	return publish(&j.Job, j.state), nil
+}
+
+// Jobs yields the jobs that match filter: the waiting ones, then the running, blocked, failed and
+// done ones, each in due order. It reads a page at a time, so a job that changes state meanwhile may
+// be missed or seen twice. An error is the last thing it yields.
+func (c *Client) Jobs(ctx context.Context, filter Filter) iter.Seq2[*Job, error] {
+	return func(yield func(*Job, error) bool) {
+		const pageBytes = 4 << 20
+		for page, err := range c.pages(ctx, filter, States(), pageBytes) {
+			if err != nil {
+				yield(nil, fmt.Errorf("list jobs: %w", err))
+				return
+			}
+			for _, j := range page {
+				if !yield(publish(&j.Job, j.state), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// pages yields the jobs that match filter and are in one of the states, with payloads if pageBytes
+// is not 0. States are judged by the time at which it began.
+func (c *Client) pages(ctx context.Context, filter Filter, states []State, pageBytes int) iter.Seq2[[]*found, error] {
+	return func(yield func([]*found, error) bool) {
+		if filter.State != "" && !slices.Contains(States(), filter.State) {
+			yield(nil, fmt.Errorf("state %q is none of %v", filter.State, States()))
+			return
+		}
+		survey, err := c.store.Lanes(ctx, store.LaneQuery{States: storedStates})
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		var lanes []string // of any state, since jobs move on while they are listed
+		for _, lane := range survey.Lanes {
+			if filter.allowsLane(job.ParseLane(lane.Name)) {
+				lanes = append(lanes, lane.Name)
+			}
+		}
+		slices.Sort(lanes)
+		lanes = slices.Compact(lanes)
+		wanted := func(state State) bool { return allows(filter.State, state) && slices.Contains(states, state) }
+		for _, state := range storedStates {
+			p := pager{client: c, filter: filter, now: survey.Now, scan: store.Scan{After: store.Start, Limit: 1000, MaxBytes: pageBytes}}
+			p.scan.Range = store.Range{State: state, Lanes: lanes}
+			// Jobs that fail from now on are left out, or retrying all of them might never end.
+			due, later := wanted(stateOf(state, true)), wanted(stateOf(state, false)) && state != store.Failed
+			if p.dueOnly = !later; !due {
+				p.scan.After = store.Position{Due: survey.Now + 1}
+			}
+			if (due || later) && !p.run(ctx, yield) {
+				return
+			}
+		}
+	}
+}
+
+// pager walks the jobs of one stored state.
+type pager struct {
+	client  *Client
+	filter  Filter
+	now     store.Time
+	dueOnly bool
+	scan    store.Scan
+}
+
+// run reports whether the caller wants more.
+func (p *pager) run(ctx context.Context, yield func([]*found, error) bool) bool {
+	for len(p.scan.Lanes) > 0 {
+		stored, err := p.client.store.Scan(ctx, p.scan)
+		if err != nil {
+			yield(nil, err)
+			return false
+		}
+		var page []*found
+		last := len(stored) == 0
+		for i := range stored {
+			if last = p.dueOnly && stored[i].Due > p.now; last {
+				break
+			}
+			p.scan.After = stored[i].Position()
+			if j := read(stored[i], p.now); p.filter.allowsJob(j) {
+				page = append(page, j)
+			}
+		}
+		if len(page) > 0 && !yield(page, nil) {
+			return false
+		}
+		if last {
+			break
+		}
+	}
+	return true
+}

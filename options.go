@@ -1,0 +1,130 @@
+package errand
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// TaskOption is an option of [NewTask].
+type TaskOption interface{ applyToTask(*policy) error }
+
+// PushOption is an option of one push.
+type PushOption interface{ applyToPush(*Request) error }
+
+// Option sets a task's default, which a push can override.
+type Option interface {
+	TaskOption
+	PushOption
+}
+
+type (
+	taskOption func(*policy) error
+	pushOption func(*Request) error
+	bothOption struct{ pushOption }
+)
+
+func (o taskOption) applyToTask(p *policy) error  { return o(p) }
+func (o pushOption) applyToPush(r *Request) error { return o(r) }
+func (o bothOption) applyToTask(p *policy) error  { return o.pushOption(&p.defaults) }
+
+// policy is what a task's options come to.
+type policy struct {
+	defaults Request
+	backoff  func(attempt int) time.Duration
+	timeout  time.Duration
+	keep     time.Duration
+	err      error
+}
+
+// The defaults of a task.
+const (
+	DefaultTries   = 10
+	DefaultTimeout = time.Hour
+)
+
+func newPolicy(options []TaskOption) policy {
+	p := policy{backoff: growingBackoff, timeout: DefaultTimeout}
+	for _, option := range options {
+		p.refuse(option.applyToTask(&p))
+	}
+	return p
+}
+
+func (p *policy) refuse(err error) { p.err = cmp.Or(p.err, err) }
+
+// growingBackoff adds up to a tenth at random, so that jobs that failed together do not return together.
+func growingBackoff(attempt int) time.Duration {
+	const longest = time.Hour * 10 / 11
+	wait := 2 * time.Second
+	for ; attempt > 1 && wait < longest; attempt-- {
+		wait = min(3*wait, longest)
+	}
+	return wait + rand.N(wait/10)
+}
+
+// Queue sets the queue. The default is "default".
+func Queue(name string) Option {
+	return bothOption{func(r *Request) error { r.Queue = name; return checkName("queue", name) }}
+}
+
+// Priority lets a job pass those with a lower number in its queue. The default is 0.
+func Priority(n int) Option {
+	return bothOption{func(r *Request) error { r.Priority = n; return checkRange("priority", n, -MaxPriority, MaxPriority) }}
+}
+
+// Tries sets how often a job may fail before it goes to the failed list. The default is 10.
+func Tries(n int) Option {
+	return bothOption{func(r *Request) error { r.Tries = n; return checkRange("tries", n, 1, MaxTries) }}
+}
+
+// Backoff sets the waits after the first, second and later failed tries. The last one repeats.
+// By default, waits start at 2 s and triple, to at most 1 h, with jitter.
+func Backoff(waits ...time.Duration) TaskOption {
+	waits = slices.Clone(waits)
+	return taskOption(func(p *policy) (err error) {
+		if len(waits) == 0 {
+			return errors.New("backoff needs at least one wait")
+		}
+		p.backoff = func(attempt int) time.Duration { return waits[min(max(attempt, 1), len(waits))-1] }
+		return cmp.Or(checkDuration("backoff", slices.Min(waits)), checkDuration("backoff", slices.Max(waits)))
+	})
+}
+
+// Timeout sets how long one try may take. The default is 1 h, and 0 means no limit.
+func Timeout(d time.Duration) TaskOption {
+	return taskOption(func(p *policy) error { p.timeout = d; return checkDuration("timeout", d) })
+}
+
+// Keep keeps a finished job for d, in the state [Done]. By default it is deleted, and counted.
+func Keep(d time.Duration) TaskOption {
+	return taskOption(func(p *policy) error { p.keep = d; return checkDuration("keep", d) })
+}
+
+// After holds the job back for d, by the store's clock.
+func After(d time.Duration) PushOption {
+	return pushOption(func(r *Request) error { r.After = d; return nil })
+}
+
+// At holds the job back until t, by the store's clock. A time in the past is due at once.
+func At(t time.Time) PushOption {
+	return pushOption(func(r *Request) error { r.At = t; return nil })
+}
+
+// Key names the job within its task. While it waits or runs, a push with the same key adds nothing
+// and gets a [Receipt] that says so. The key is free again when the job ends in any way.
+func Key(key string) PushOption {
+	return pushOption(func(r *Request) error { r.Key = key; return nil })
+}
+
+// Tenant says whose job it is. The handler sees it, and jobs that the handler pushes inherit it.
+func Tenant(name string) PushOption {
+	return pushOption(func(r *Request) error { r.Tenant = name; return nil })
+}
+
+// Group labels the job, so that related jobs can be listed, retried or cancelled together.
+func Group(name string) PushOption {
+	return pushOption(func(r *Request) error { r.Group = name; return nil })
+}

@@ -1,0 +1,98 @@
+package errand
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/errand/errand/internal/commit"
+	"github.com/errand/errand/store"
+)
+
+// Receipt tells what became of a pushed job.
+type Receipt struct {
+	ID string `json:"id"`
+	// Duplicate says that nothing was added, because a waiting or running job of the task has the
+	// same key. ID is that job's.
+	Duplicate bool `json:"duplicate"`
+}
+
+// Pusher is where jobs are pushed: a [Client], or a transaction from [Client.Tx].
+type Pusher interface {
+	// Push stores all of the jobs or none, and returns a receipt for each.
+	Push(ctx context.Context, requests ...Request) ([]Receipt, error)
+
+	apply(context.Context, store.Change) (store.Outcome, error)
+}
+
+// Push stores all of the jobs or none, and returns a receipt for each.
+func (c *Client) Push(ctx context.Context, requests ...Request) ([]Receipt, error) {
+	return push(ctx, c, requests, (*Request).Validate)
+}
+
+func (c *Client) apply(ctx context.Context, change store.Change) (store.Outcome, error) {
+	return c.commits.Apply(ctx, change)
+}
+
+// Tx returns a pusher whose jobs commit or roll back with tx, and never start before the commit.
+// tx must be on the store's database.
+func (c *Client) Tx(tx *sql.Tx) Pusher {
+	joiner, ok := c.store.(store.Joiner)
+	switch {
+	case !ok:
+		return transaction{err: errors.New("this store cannot take part in a SQL transaction")}
+	case tx == nil:
+		return transaction{err: errors.New("the transaction is nil")}
+	}
+	return transaction{store: joiner.Join(tx)}
+}
+
+type transaction struct {
+	store store.Applier
+	err   error
+}
+
+func (t transaction) Push(ctx context.Context, requests ...Request) ([]Receipt, error) {
+	return push(ctx, t, requests, (*Request).Validate)
+}
+
+func (t transaction) apply(ctx context.Context, change store.Change) (store.Outcome, error) {
+	if t.err != nil {
+		return store.Outcome{}, t.err
+	}
+	return commit.One(ctx, t.store, change)
+}
+
+func push(ctx context.Context, to Pusher, requests []Request, validate func(*Request) error) ([]Receipt, error) {
+	if len(requests) == 0 {
+		return nil, nil
+	}
+	inserts := make([]store.Insert, len(requests))
+	for i := range requests {
+		if err := validate(&requests[i]); err != nil {
+			return nil, numbered(err, i, len(requests))
+		}
+		inserts[i] = requests[i].insert(ctx)
+	}
+	outcome, err := to.apply(ctx, store.Change{Inserts: inserts})
+	if err != nil {
+		return nil, requests[0].refusal(err)
+	}
+	receipts := make([]Receipt, len(inserts))
+	for i := range inserts {
+		receipts[i].ID = inserts[i].ID
+		if holder, held := outcome.Holders[inserts[i].ID]; held {
+			receipts[i] = Receipt{ID: holder, Duplicate: true}
+		}
+	}
+	return receipts, nil
+}
+
+// numbered says which of several jobs err is about.
+func numbered(err error, index, count int) error {
+	if count == 1 {
+		return err
+	}
+	return fmt.Errorf("job %d of %d: %w", index+1, count, err)
+}

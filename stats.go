@@ -1,0 +1,99 @@
+package errand
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/store"
+)
+
+// QueueStats counts the jobs of one queue by state.
+type QueueStats struct {
+	Name      string `json:"name"`
+	Ready     int    `json:"ready"`
+	Scheduled int    `json:"scheduled"`
+	Running   int    `json:"running"`
+	Blocked   int    `json:"blocked"`
+	Failed    int    `json:"failed"`
+	// Done counts all jobs that have ever finished, kept or not.
+	Done int `json:"done"`
+	// Waited is how long the oldest ready job has been due.
+	Waited time.Duration `json:"-"`
+}
+
+func (q *QueueStats) add(state State, n int) {
+	if count := map[State]*int{Ready: &q.Ready, Scheduled: &q.Scheduled, Running: &q.Running, Blocked: &q.Blocked, Failed: &q.Failed}[state]; count != nil {
+		*count += n
+	}
+}
+
+// Stats counts the jobs of every queue that has or had any, ordered by name.
+func (c *Client) Stats(ctx context.Context) ([]QueueStats, error) {
+	survey, err := c.store.Lanes(ctx, store.LaneQuery{States: storedStates[:store.Done], Count: true})
+	if err != nil {
+		return nil, fmt.Errorf("count jobs: %w", err)
+	}
+	counters, err := c.store.Records(ctx, job.DonePrefix)
+	if err != nil {
+		return nil, fmt.Errorf("count jobs: %w", err)
+	}
+	queues := map[string]QueueStats{}
+	for _, lane := range survey.Lanes {
+		name := job.ParseLane(lane.Name).Queue
+		q := queues[name]
+		q.add(stateOf(lane.State, true), lane.Due)
+		q.add(stateOf(lane.State, false), lane.Total-lane.Due)
+		if stateOf(lane.State, lane.Due > 0) == Ready {
+			q.Waited = max(q.Waited, survey.Now.Std().Sub(lane.Head.Std()))
+		}
+		queues[name] = q
+	}
+	for _, counter := range counters {
+		q := queues[job.DoneQueue(counter)]
+		q.Done += int(counter.Rev)
+		queues[job.DoneQueue(counter)] = q
+	}
+	stats := make([]QueueStats, 0, len(queues))
+	for _, name := range slices.Sorted(maps.Keys(queues)) {
+		q := queues[name]
+		q.Name = name
+		stats = append(stats, q)
+	}
+	return stats, nil
+}
+
+// Worker is a call of [Client.Run] that is under way, in any process.
+type Worker struct {
+	ID          string   `json:"id"`
+	Host        string   `json:"host"`
+	PID         int      `json:"pid"`
+	Queues      []string `json:"queues"` // none means all
+	Tasks       []string `json:"tasks"`  // none means all
+	Concurrency int      `json:"concurrency"`
+	// Stuck has the IDs of jobs whose handlers have not returned although their context has ended.
+	Stuck []string `json:"stuck"`
+}
+
+// Serves reports whether the worker takes jobs of the task from the queue.
+func (w Worker) Serves(queue, task string) bool {
+	return (len(w.Queues) == 0 || slices.Contains(w.Queues, queue)) && (len(w.Tasks) == 0 || slices.Contains(w.Tasks, task))
+}
+
+// Workers lists the live workers, oldest first. A killed one stays listed until its lease is over.
+func (c *Client) Workers(ctx context.Context) ([]Worker, error) {
+	records, err := c.store.Records(ctx, job.WorkerPrefix)
+	if err != nil {
+		return nil, fmt.Errorf("list workers: %w", err)
+	}
+	workers := []Worker{}
+	for _, record := range records {
+		if w, live := job.LiveWorker(record); live {
+			workers = append(workers, Worker{w.ID, w.Host, w.PID, w.Queues, w.Tasks, w.Concurrency, w.Stuck})
+		}
+	}
+	return workers, nil
+}
