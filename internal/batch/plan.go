@@ -167,3 +167,18 @@ func (p *Plan) Wakes() bool {
 	}
 	return false
 }
+
+// Pushed estimates the bytes of the jobs that changes add from outside. A job that is inserted along
+// with an edit continues work that the store has already accepted, and does not count.
+func Pushed(changes []store.Change) (bytes int) {
+	const overhead = 150
+	for i := range changes {
+		if len(changes[i].Edits) == 0 {
+			for k := range changes[i].Inserts {
+				in := &changes[i].Inserts[k]
+				bytes += overhead + 2*(len(in.Lane)+len(in.Key)) + len(in.Meta) + len(in.Payload)
+			}
+		}
+	}
+	return bytes
+}

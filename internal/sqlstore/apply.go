@@ -10,11 +10,8 @@ import (
 
 // Apply implements [store.Store].
 func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outcome, error) {
-	adds := false
-	for i := range changes {
-		adds = adds || len(changes[i].Inserts) > 0 && len(changes[i].Edits) == 0
-	}
-	plan, err := s.apply(ctx, changes, func(work func(Conn) error) error { return s.pool.Write(ctx, adds, work) })
+	pushed := batch.Pushed(changes)
+	plan, err := s.apply(ctx, changes, func(work func(Conn) error) error { return s.pool.Write(ctx, pushed, work) })
 	if err != nil {
 		return nil, err
 	}

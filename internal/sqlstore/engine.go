@@ -34,9 +34,9 @@ type Conn interface {
 // so work must start afresh on each call.
 type Pool interface {
 	Read(ctx context.Context, work func(Conn) error) error
-	// Write runs work in a transaction. adds says that the work brings in new jobs, which an engine
-	// that is short of space refuses first.
-	Write(ctx context.Context, adds bool, work func(Conn) error) error
+	// Write runs work in a transaction. pushed is roughly how many bytes of new jobs it brings in,
+	// which an engine that is short of space refuses before other work.
+	Write(ctx context.Context, pushed int, work func(Conn) error) error
 	// Watch calls wake when another connection may have made a job Waiting, until ctx ends.
 	Watch(ctx context.Context, wake func())
 	Close() error

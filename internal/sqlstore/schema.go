@@ -23,7 +23,7 @@ func (s *Store) Prepare(ctx context.Context, options store.Options) error {
 	if version == 0 && options.MustExist {
 		return store.ErrNoStore
 	}
-	return s.pool.Write(ctx, false, func(conn Conn) error {
+	return s.pool.Write(ctx, 0, func(conn Conn) error {
 		// Another process may have done it since the read above.
 		if err := read(conn); err != nil {
 			return err

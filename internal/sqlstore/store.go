@@ -27,7 +27,7 @@ func Tables(namespace string) *strings.Replacer {
 // Claim implements [store.Store].
 func (s *Store) Claim(ctx context.Context, claim store.Claim) ([]store.Job, error) {
 	var jobs []store.Job
-	err := s.pool.Write(ctx, false, func(conn Conn) (err error) {
+	err := s.pool.Write(ctx, 0, func(conn Conn) (err error) {
 		jobs, err = batch.Claim(claim, func(scan store.Scan) ([]store.Job, error) {
 			return s.dialect.Take(ctx, conn, scan, store.After(claim.Lease))
 		})

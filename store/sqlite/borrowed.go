@@ -23,7 +23,7 @@ func (p *borrowedPool) Read(ctx context.Context, work func(sqlstore.Conn) error)
 	})
 }
 
-func (p *borrowedPool) Write(ctx context.Context, _ bool, work func(sqlstore.Conn) error) error {
+func (p *borrowedPool) Write(ctx context.Context, _ int, work func(sqlstore.Conn) error) error {
 	if err := p.turn.take(ctx); err != nil {
 		return err
 	}

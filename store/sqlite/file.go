@@ -46,7 +46,7 @@ func openFile(ctx context.Context, path string, o store.Options) (*filePool, err
 	if err != nil {
 		return nil, err
 	}
-	p := &filePool{db: sql.OpenDB(connector), tables: sqlstore.Tables(o.Namespace), reserve: reserve{path}, turn: newTurn()}
+	p := &filePool{db: sql.OpenDB(connector), tables: sqlstore.Tables(o.Namespace), reserve: reserve{database: path}, turn: newTurn()}
 	p.db.SetMaxIdleConns(4)
 	p.readers = newPreparedConn(p.db, p.tables)
 	if err := p.makingRoom(ctx, func() error { return p.connect(ctx, o) }); err != nil {
@@ -94,18 +94,18 @@ func (p *filePool) Read(ctx context.Context, work func(sqlstore.Conn) error) err
 	return waitWhile(ctx, isBusy, func() error { return work(p.readers) })
 }
 
-func (p *filePool) Write(ctx context.Context, adds bool, work func(sqlstore.Conn) error) error {
+func (p *filePool) Write(ctx context.Context, pushed int, work func(sqlstore.Conn) error) error {
 	if err := p.turn.take(ctx); err != nil {
 		return err
 	}
 	defer p.turn.release()
-	if !adds {
+	if pushed == 0 {
 		return p.makingRoom(ctx, func() error { return transact(ctx, p.writer, work) })
 	}
-	if err := p.reserve.keep(); err != nil {
+	if err := p.reserve.cover(pushed); err != nil {
 		// A checkpoint empties the log, and a shorter log needs a smaller reserve.
 		p.checkpoint(ctx, "TRUNCATE")
-		if err := p.reserve.keep(); err != nil {
+		if err := p.reserve.cover(pushed); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
 )
 
 // reserve is a file of zeros beside the database, which holds disk space back for workers.
@@ -12,33 +13,40 @@ import (
 // On a full disk SQLite cannot even delete a job: the change goes to the log first, and the log
 // cannot start over until the database file has grown to take in its pages. So pushes are accepted
 // only while the reserve is as large as the log, and whoever else finds the disk full spends it.
-type reserve struct{ database string }
+type reserve struct {
+	database string
+	// The files are not looked at for every push: on Linux, a look at the log makes its next sync slower.
+	checked time.Time
+	spare   int64
+}
 
 const (
 	reserveStep = 1 << 20
 	reserveMax  = 64 << 20
 )
 
-func (r reserve) path() string { return r.database + "-reserve" }
+func (r *reserve) path() string { return r.database + "-reserve" }
 
-// keep grows the reserve to the size of the log, and some more.
-func (r reserve) keep() error {
+// cover grows the reserve to the size that the log may have after a push, and some more.
+func (r *reserve) cover(pushed int) error {
+	if r.spare -= int64(pushed); r.spare > 0 && time.Since(r.checked) < 100*time.Millisecond {
+		return nil
+	}
+	r.checked, r.spare = time.Now(), reserveStep/4
 	have := sizeOf(r.path())
-	want := min(sizeOf(r.database+"-wal")+reserveStep/2, reserveMax)
+	want := min(sizeOf(r.database+"-wal")+int64(pushed)+reserveStep/2, reserveMax)
 	if have >= want {
 		return nil
 	}
-	err := r.grow(have, want)
-	if errors.Is(err, fs.ErrPermission) {
-		return nil // another user's processes keep it
-	}
-	if err != nil {
+	// Without permission, it is another user's processes that keep the reserve.
+	if err := r.grow(have, want); err != nil && !errors.Is(err, fs.ErrPermission) {
+		r.spare = 0
 		return fmt.Errorf("the disk is full or failing, so new jobs are refused while workers go on: %w", err)
 	}
 	return nil
 }
 
-func (r reserve) grow(have, want int64) error {
+func (r *reserve) grow(have, want int64) error {
 	file, err := os.OpenFile(r.path(), os.O_WRONLY|os.O_CREATE, 0o666)
 	if err != nil {
 		return err
@@ -54,7 +62,10 @@ func (r reserve) grow(have, want int64) error {
 }
 
 // spend frees the reserve's space, if there is any.
-func (r reserve) spend() { _ = os.Remove(r.path()) }
+func (r *reserve) spend() {
+	r.spare = 0
+	_ = os.Remove(r.path())
+}
 
 func sizeOf(path string) int64 {
 	info, err := os.Stat(path)

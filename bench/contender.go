@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+)
+
+// payload is about 200 bytes as JSON. Every contender encodes and decodes it.
+type payload struct {
+	N   int    `json:"n"`
+	Pad string `json:"pad"`
+}
+
+var pad = strings.Repeat("x", 180)
+
+// queue is a job system under test.
+type queue interface {
+	push(ctx context.Context, p payload) error
+	// pushMany uses the system's quickest way to add many jobs.
+	pushMany(ctx context.Context, ps []payload) error
+	// work runs a worker until ctx ends, and returns when the worker has stored all its results.
+	work(ctx context.Context, handle func(payload)) error
+	// unfinished asks the store how many jobs are not done.
+	unfinished(ctx context.Context) (int, error)
+}
+
+// delayer is a queue that the workloads with delayed jobs can use.
+type delayer interface {
+	pushLater(ctx context.Context, ps []payload, delay time.Duration) error
+}
+
+type contender struct {
+	name string
+	open func(ctx context.Context, address string) (queue, error)
+	// samePush marks settings that change only the worker, so pushes need no second measurement.
+	samePush bool
+}
+
+const errandName = "Errand"
+
+type engine struct {
+	name       string
+	contenders []contender
+	// fresh makes an empty place for a store.
+	fresh func(context.Context) (address string, remove func(), err error)
+}
+
+var engines = []engine{sqliteEngine}

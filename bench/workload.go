@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// subject is a contender, opened on an empty store.
+type subject struct {
+	queue
+	remoteWorker func() *exec.Cmd
+}
+
+type workload struct {
+	name    string
+	figures []string // what run returns
+	latency bool     // in milliseconds, so less is better; otherwise jobs a second
+	suits   func(contender) bool
+	run     func(context.Context, subject) ([]float64, error)
+}
+
+func everyone(contender) bool     { return true }
+func pushers(c contender) bool    { return !c.samePush }
+func errandOnly(c contender) bool { return c.name == errandName }
+
+var workloads = []workload{
+	{"drain", []string{"Drain"}, false, everyone, drain(backlog, 0)},
+	{"push-1", []string{"Push, 1 caller"}, false, pushers, pushFrom(1, 1)},
+	{"push-64", []string{"Push, 64 callers"}, false, pushers, pushFrom(64, 1)},
+	{"bulk", []string{"Bulk push"}, false, pushers, pushFrom(1, bulkSize)},
+	{"drain-1m", []string{"Drain, 1,000,000 ready"}, false, errandOnly, drain(10*backlog, 0)},
+	{"drain-1m-later", []string{"Drain, beside 1,000,000 scheduled"}, false, errandOnly, drain(backlog, 10*backlog)},
+	{"start", []string{"Push to start, p50", "Push to start, p99"}, true, everyone, startLocal},
+	{"start-remote", []string{"In another process, p50", "In another process, p99"}, true, everyone, startRemote},
+}
+
+const (
+	backlog  = 100_000
+	bulkSize = 1000
+	pushTime = 2 * time.Second
+	// drainTime is how long a drain may take for each 100,000 jobs, before the worker is stopped.
+	drainTime = 6 * time.Second
+)
+
+func payloads(first, n int) []payload {
+	ps := make([]payload, n)
+	for i := range ps {
+		ps[i] = payload{first + i, pad}
+	}
+	return ps
+}
+
+// tally counts the runs of each job.
+type tally struct {
+	runs  []atomic.Int32
+	total atomic.Int64
+}
+
+// check fails unless each job either ran once and is done in the store, or did not run and is still there.
+func (t *tally) check(ctx context.Context, s subject, pushed int) error {
+	for n := range t.runs {
+		if runs := t.runs[n].Load(); runs > 1 {
+			return fmt.Errorf("job %d ran %d times", n, runs)
+		}
+	}
+	left, err := s.unfinished(ctx)
+	if ran := int(t.total.Load()); err == nil && ran+left != pushed {
+		err = fmt.Errorf("of %d jobs, %d ran and %d are left", pushed, ran, left)
+	}
+	return err
+}
+
+// drain times a worker from its start until it has stopped, with all its results stored.
+func drain(ready, scheduled int) func(context.Context, subject) ([]float64, error) {
+	return func(ctx context.Context, s subject) ([]float64, error) {
+		for n := 0; n < ready+scheduled; n += bulkSize {
+			var err error
+			if n < ready {
+				err = s.pushMany(ctx, payloads(n, bulkSize))
+			} else {
+				err = s.queue.(delayer).pushLater(ctx, payloads(n, bulkSize), time.Hour)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		t := tally{runs: make([]atomic.Int32, ready)}
+		working, stop := context.WithTimeout(ctx, drainTime*time.Duration(ready/backlog))
+		defer stop()
+		stopProfile := profiled()
+		began := time.Now()
+		err := s.work(working, func(p payload) {
+			if t.runs[p.N].Add(1); t.total.Add(1) == int64(ready) {
+				stop()
+			}
+		})
+		took := time.Since(began)
+		stopProfile()
+		if err != nil {
+			return nil, err
+		}
+		return []float64{float64(t.total.Load()) / took.Seconds()}, t.check(ctx, s, ready+scheduled)
+	}
+}
+
+// pushFrom has callers push size jobs at a time, each waiting for the answer, after a warm-up.
+func pushFrom(callers, size int) func(context.Context, subject) ([]float64, error) {
+	return func(ctx context.Context, s subject) ([]float64, error) {
+		var pushed atomic.Int64
+		pushFor := func(d time.Duration) (float64, error) {
+			before, began := pushed.Load(), time.Now()
+			var group errgroup.Group
+			for range callers {
+				group.Go(func() (err error) {
+					for err == nil && time.Since(began) < d {
+						if n := int(pushed.Add(int64(size))); size == 1 {
+							err = s.push(ctx, payload{n, pad})
+						} else {
+							err = s.pushMany(ctx, payloads(n, size))
+						}
+					}
+					return err
+				})
+			}
+			err := group.Wait()
+			return float64(pushed.Load()-before) / time.Since(began).Seconds(), err
+		}
+		if _, err := pushFor(pushTime / 4); err != nil {
+			return nil, err
+		}
+		stopProfile := profiled()
+		rate, err := pushFor(pushTime)
+		stopProfile()
+		if err != nil {
+			return nil, err
+		}
+		return []float64{rate}, new(tally).check(ctx, s, int(pushed.Load()))
+	}
+}
