@@ -1,6 +1,7 @@
 package errand
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -25,27 +26,27 @@ const (
 
 // Job is one request to run a task, as it was when it was read.
 type Job struct {
-	ID       string
-	Task     string
-	Queue    string
-	State    State
-	Priority int
-	Key      string
-	Tenant   string
-	Group    string
-	Payload  json.RawMessage
+	ID       string          `json:"id"`
+	Task     string          `json:"task"`
+	Queue    string          `json:"queue"`
+	State    State           `json:"state"`
+	Priority int             `json:"priority"`
+	Key      string          `json:"key"`
+	Tenant   string          `json:"tenant"`
+	Group    string          `json:"group"`
+	Payload  json.RawMessage `json:"payload"`
 	// Attempt is the number of the try that is under way or comes next, from 1. For a job that has
 	// ended it is that of the last one. Only a handler's own failure raises it.
-	Attempt int
+	Attempt int `json:"-"`
 	// Attempts is how many tries have been used up.
-	Attempts int
+	Attempts int `json:"attempts"`
 	// Tries is how many the job gets. Outside a handler, 0 means that the worker's task decides.
-	Tries   int
-	Snoozes int
+	Tries   int `json:"tries"`
+	Snoozes int `json:"snoozes"`
 	// Due is when the job may start. For a listed job that is running, failed or done, it is when the
 	// lease ends, when it failed, or when it will be removed.
-	Due      time.Time
-	Failures []Failure // the last ten, oldest first
+	Due      time.Time `json:"due"`
+	Failures []Failure `json:"failures,omitempty"` // the last ten, oldest first
 }
 
 // Failure is one failed try of a job.
@@ -64,6 +65,24 @@ func (j *Job) LastError() string {
 		return ""
 	}
 	return j.Failures[len(j.Failures)-1].Error
+}
+
+// MarshalJSON adds the fields "created" and "error". A payload that is corrupt becomes a string.
+func (j *Job) MarshalJSON() ([]byte, error) {
+	type fields Job
+	out := struct {
+		fields
+		Created time.Time `json:"created"`
+		Error   string    `json:"error"`
+	}{fields(*j), j.Created(), j.LastError()}
+	if !json.Valid(out.Payload) {
+		out.Payload, _ = json.Marshal(string(j.Payload))
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // the outer encoder decides
+	err := encoder.Encode(&out)
+	return encoded.Bytes(), err
 }
 
 type jobKey struct{}

@@ -39,19 +39,33 @@ const (
 // Run outlives the store's outages. It returns an error for bad options, or if the store was away
 // at the end and some results could not be written.
 func (c *Client) Run(ctx context.Context, options ...RunOption) error {
+	r, err := newRun(options)
+	if err != nil {
+		return err
+	}
+	r.Store, r.Log = c.store, c.log
+	return worker.Run(ctx, r.Config)
+}
+
+// CheckRun returns the error with which [Client.Run] would refuse the options, if any.
+func CheckRun(options ...RunOption) error {
+	_, err := newRun(options)
+	return err
+}
+
+func newRun(options []RunOption) (*run, error) {
 	r := &run{Config: worker.Config{
-		Store: c.store, Log: c.log, Handlers: map[string]*worker.Handler{},
-		Concurrency: DefaultConcurrency, Lease: DefaultLease, Grace: DefaultGrace,
+		Handlers: map[string]*worker.Handler{}, Concurrency: DefaultConcurrency, Lease: DefaultLease, Grace: DefaultGrace,
 	}}
 	for _, option := range options {
 		if err := option.applyToRun(r); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if len(r.Handlers) == 0 && r.AnyTask == nil {
-		return errors.New("the worker has no handlers; pass it the result of Task.Handle")
+		return nil, errors.New("the worker has no handlers; pass it the result of Task.Handle")
 	}
-	return worker.Run(ctx, r.Config)
+	return r, nil
 }
 
 func (r *run) add(task string, handler *worker.Handler) error {

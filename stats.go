@@ -71,16 +71,21 @@ type Worker struct {
 	ID          string   `json:"id"`
 	Host        string   `json:"host"`
 	PID         int      `json:"pid"`
-	Queues      []string `json:"queues"` // none means all
-	Tasks       []string `json:"tasks"`  // none means all
+	Queues      []string `json:"queues,omitempty"` // none means all
+	Tasks       []string `json:"tasks,omitempty"`  // none means all
 	Concurrency int      `json:"concurrency"`
 	// Stuck has the IDs of jobs whose handlers have not returned although their context has ended.
-	Stuck []string `json:"stuck"`
+	Stuck []string `json:"stuck,omitempty"`
+}
+
+// ServesQueue reports whether the worker takes jobs from the queue.
+func (w Worker) ServesQueue(queue string) bool {
+	return len(w.Queues) == 0 || slices.Contains(w.Queues, queue)
 }
 
 // Serves reports whether the worker takes jobs of the task from the queue.
 func (w Worker) Serves(queue, task string) bool {
-	return (len(w.Queues) == 0 || slices.Contains(w.Queues, queue)) && (len(w.Tasks) == 0 || slices.Contains(w.Tasks, task))
+	return w.ServesQueue(queue) && (len(w.Tasks) == 0 || slices.Contains(w.Tasks, task))
 }
 
 // Workers lists the live workers, oldest first. A killed one stays listed until its lease is over.

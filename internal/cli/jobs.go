@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand/errand"
+)
+
+func (a *app) jobs() *cobra.Command {
+	return group(&cobra.Command{
+		Use:   "jobs",
+		Short: "List, show, retry, cancel and delete jobs",
+		Example: `  errand jobs list --state failed
+  errand jobs retry --all --task send-sms`,
+	}, append(a.manageCommands(), a.list(), a.show())...)
+}
+
+func filterFlags(cmd *cobra.Command) *errand.Filter {
+	var states []string
+	for _, state := range errand.States() {
+		states = append(states, string(state))
+	}
+	filter, flags := &errand.Filter{}, cmd.Flags()
+	flags.Func("state", "only jobs in this `state`: "+strings.Join(states, ", "), func(text string) error {
+		if filter.State = errand.State(strings.ToLower(text)); !slices.Contains(errand.States(), filter.State) {
+			return fmt.Errorf("the states are %s", strings.Join(states, ", "))
+		}
+		return nil
+	})
+	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(states, cobra.ShellCompDirectiveNoFileComp))
+	flags.StringVar(&filter.Queue, "queue", "", "only jobs in the queue with this `name`")
+	flags.StringVar(&filter.Task, "task", "", "only jobs of the task with this `name`")
+	flags.StringVar(&filter.Key, "key", "", "only jobs with this `key`")
+	flags.StringVar(&filter.Tenant, "tenant", "", "only jobs of the tenant with this `name`")
+	flags.StringVar(&filter.Group, "group", "", "only jobs with this group `label`")
+	// An empty value would match everything.
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		return refuseEmpty(cmd, "queue", "task", "key", "tenant", "group")
+	}
+	return filter
+}
+
+// tableRows is how many jobs a table shows unless asked otherwise.
+const tableRows = 100
+
+func (a *app) list() *cobra.Command {
+	var limit uint
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List jobs",
+		Long:  "List the waiting jobs, then the running, blocked, failed and kept ones, each in due order.",
+		Example: `  errand jobs list --state failed
+  errand jobs list --task send-sms --json | jq .payload`,
+		Args: cobra.NoArgs,
+	}
+	filter := filterFlags(cmd)
+	cmd.Flags().UintVar(&limit, "limit", 0, "list at most this `number` of jobs, or all if 0 (default 100 in a table, all with --json)")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !cmd.Flags().Changed("limit") && !asJSON {
+			limit = tableRows
+		}
+		return a.withClient(cmd.Context(), refuse, func(c *errand.Client) error {
+			out := bufio.NewWriterSize(os.Stdout, 64<<10)
+			more, err := listJobs(cmd.Context(), c, out, *filter, limit, asJSON)
+			if err = errors.Join(err, out.Flush()); more && !cmd.Flags().Changed("limit") {
+				note("these are the first %d jobs; see --limit", limit)
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func listJobs(ctx context.Context, c *errand.Client, out io.Writer, filter errand.Filter, limit uint, asJSON bool) (more bool, err error) {
+	encoder := jsonLines(out)
+	rows := [][]string{{"ID", "TASK", "QUEUE", "STATE", "ATTEMPTS", "DUE", "KEY", "PAYLOAD", "ERROR"}}
+	var listed uint
+	for j, err := range c.Jobs(ctx, filter) {
+		if more = limit > 0 && listed == limit; err != nil {
+			return false, err
+		} else if more {
+			break
+		}
+		if listed++; asJSON {
+			err = encoder.Encode(j)
+		} else {
+			rows = append(rows, []string{
+				j.ID, j.Task, j.Queue, string(j.State), strconv.Itoa(j.Attempts), localTime(j.Due),
+				brief(j.Key, 24), brief(string(j.Payload), 32), brief(j.LastError(), 48),
+			})
+		}
+		if len(rows) > 10*tableRows {
+			err, rows = printTable(out, rows), nil
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	if asJSON || rows == nil {
+		return more, nil
+	}
+	return more, printTable(out, rows)
+}

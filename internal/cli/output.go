@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/mattn/go-runewidth"
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/tw"
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// note tells the user something that is not a result.
+func note(format string, args ...any) {
+	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
+		fmt.Fprintln(os.Stderr, "errand:", plain(strings.TrimSuffix(line, "\n")))
+	}
+}
+
+// plain spells out whatever a terminal would act on rather than show.
+func plain(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			out.WriteString(text[:size])
+		} else {
+			quoted := strconv.Quote(text[:size])
+			out.WriteString(quoted[1 : len(quoted)-1])
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+// brief is the beginning of text, to fit a table's cell.
+func brief(text string, width int) string {
+	text = text[:min(len(text), 8*width)]
+	return runewidth.Truncate(plain(strings.Join(strings.Fields(text), " ")), width, "…")
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+// printTable writes rows in columns, without lines. The first row is the header.
+func printTable(w io.Writer, rows [][]string) error {
+	table := tablewriter.NewTable(w,
+		tablewriter.WithRendition(tw.Rendition{Borders: tw.BorderNone, Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone}}),
+		tablewriter.WithPadding(tw.Padding{Right: "  ", Overwrite: true}))
+	for _, row := range rows {
+		for i := range row {
+			row[i] = plain(row[i])
+		}
+		if err := table.Append(row); err != nil {
+			return err
+		}
+	}
+	return table.Render()
+}
+
+// jsonLines returns an encoder that writes one value a line.
+func jsonLines(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+// progress is a bar on the terminal, which appears only when the work turns out to be long.
+type progress struct {
+	label string
+	total int // -1 if not known
+	began time.Time
+	bar   *progressbar.ProgressBar
+}
+
+func newProgress(label string, total int) *progress {
+	return &progress{label: label, total: total, began: time.Now()}
+}
+
+func (p *progress) set(done int) {
+	if p.bar == nil && time.Since(p.began) > 300*time.Millisecond && term.IsTerminal(int(os.Stderr.Fd())) {
+		p.bar = progressbar.NewOptions(p.total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(p.label),
+			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0))
+	}
+	if p.bar != nil {
+		_ = p.bar.Set(done) // only decoration
+	}
+}
+
+func (p *progress) end() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+}

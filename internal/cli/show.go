@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand/errand"
+)
+
+func (a *app) show() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "show ID...",
+		Short:   "Show jobs in full, with their errors",
+		Example: "  errand jobs show 01JQ8ZK3V5W7X9Y2B4C6D8E0FG",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			return a.withClient(cmd.Context(), refuse, func(c *errand.Client) (all error) {
+				for _, id := range ids {
+					j, err := c.Job(cmd.Context(), id)
+					if err == nil && asJSON {
+						err = jsonLines(os.Stdout).Encode(j)
+					} else if err == nil {
+						_, err = fmt.Println(describe(j))
+					}
+					all = errors.Join(all, err)
+				}
+				return all
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	return cmd
+}
+
+func describe(j *errand.Job) string {
+	var out strings.Builder
+	field := func(name, value string) {
+		for line := range strings.Lines(strings.ReplaceAll(value, "\t", "    ")) {
+			fmt.Fprintf(&out, "%-10s %s\n", name, plain(strings.TrimRight(line, "\r\n")))
+			name = ""
+		}
+	}
+	attempts := strconv.Itoa(j.Attempts)
+	if j.Tries > 0 {
+		attempts += " of " + strconv.Itoa(j.Tries)
+	}
+	due, special := map[errand.State]string{errand.Running: "lease ends", errand.Failed: "failed", errand.Done: "kept until"}[j.State]
+	if !special {
+		due = "due"
+	}
+	for _, f := range [][2]string{
+		{"id", j.ID}, {"task", plain(j.Task)}, {"queue", plain(j.Queue)}, {"state", string(j.State)},
+		{"priority", strconv.Itoa(j.Priority)}, {"key", plain(j.Key)}, {"tenant", plain(j.Tenant)}, {"group", plain(j.Group)},
+		{"attempts", attempts}, {"snoozes", strconv.Itoa(j.Snoozes)}, {"created", localTime(j.Created())}, {due, localTime(j.Due)},
+		{"payload", string(j.Payload)},
+	} {
+		field(f[0], f[1])
+	}
+	for _, f := range j.Failures {
+		field("error", fmt.Sprintf("attempt %d, %s\n%s", f.Attempt, localTime(f.At), f.Error))
+	}
+	return out.String()
+}
