@@ -45,8 +45,8 @@ func waits(t *testing.T, options ...errand.TaskOption) (list []time.Duration) {
 func TestFailingJobGetsTenTriesWithGrowingWaits(t *testing.T) {
 	got := waits(t)
 	testenv.Equal(t, "waits", len(got), 9)
-	for i, least := range []time.Duration{2, 6, 18, 54, 162, 486, 1458, 3272, 3272} {
-		if least *= time.Second; got[i] < least || got[i] > min(least*111/100, time.Hour) {
+	for i, seconds := range []int{2, 6, 18, 54, 162, 486, 1458, 3272, 3272} {
+		if least := time.Duration(seconds) * time.Second; got[i] < least || got[i] > min(least*111/100, time.Hour) {
 			t.Errorf("wait %d is %s; want %s and up to a tenth more", i+1, got[i], least)
 		}
 	}

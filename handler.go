@@ -28,7 +28,7 @@ func Permanent(err error) error {
 	return worker.Permanent{Err: err}
 }
 
-// Snooze, returned by a handler, runs the job again after d. It costs no try.
+// Snooze is what a handler returns to run the job again after d. It costs no try.
 func Snooze(d time.Duration) error { return worker.Snooze(d) }
 
 // Handler is a task with the code that runs its jobs. Pass it to [Client.Run].

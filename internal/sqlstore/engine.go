@@ -21,7 +21,7 @@ func SQL(text string, args ...any) Statement { return Statement{text, args} }
 // Row is one row of a result.
 type Row interface{ Scan(dest ...any) error }
 
-// ErrEnough, from the callback of [Conn.Query], ends the query without an error.
+// ErrEnough ends a query without an error, when the callback of [Conn.Query] returns it.
 var ErrEnough = errors.New("enough rows")
 
 // Conn runs statements, inside a transaction or outside of one.

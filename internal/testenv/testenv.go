@@ -26,7 +26,7 @@ func Equal[T any](t testing.TB, what string, got, want T) {
 }
 
 // patience ends a wait that would otherwise hang. It is no measure of speed.
-const patience = 2 * time.Minute
+const patience = time.Minute
 
 // Eventually waits for something that sends no signal, such as another process's write.
 func Eventually(t testing.TB, what string, done func() bool) {

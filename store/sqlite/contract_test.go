@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/errand/errand/internal/testenv"
 	"github.com/errand/errand/store"
 	"github.com/errand/errand/store/sqlite"
 	"github.com/errand/errand/store/storetest"
@@ -42,9 +43,4 @@ func openDB(t *testing.T, dsn string) *sql.DB {
 	return db
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must

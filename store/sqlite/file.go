@@ -104,7 +104,7 @@ func (p *filePool) Write(ctx context.Context, pushed int, work func(sqlstore.Con
 	}
 	if err := p.reserve.cover(pushed); err != nil {
 		// A checkpoint empties the log, and a shorter log needs a smaller reserve.
-		p.checkpoint(ctx, "TRUNCATE")
+		_ = p.checkpoint(ctx)
 		if err := p.reserve.cover(pushed); err != nil {
 			return err
 		}
@@ -112,22 +112,29 @@ func (p *filePool) Write(ctx context.Context, pushed int, work func(sqlstore.Con
 	return transact(ctx, p.writer, work)
 }
 
-// makingRoom runs try, and again on the reserve's space if the disk is full.
+// makingRoom runs try until it fits on the disk, or the reserve has nothing more to give.
 func (p *filePool) makingRoom(ctx context.Context, try func() error) error {
 	err := try()
-	if c := code(err); c&0xff != sqlite3.SQLITE_FULL && c != sqlite3.SQLITE_IOERR_SHMSIZE {
-		return err
+	for first := true; isFull(err) && (first || p.reserve.spend(reserveFloor)); first = false {
+		for isFull(p.checkpoint(ctx)) && p.reserve.spend(0) {
+		}
+		p.reserve.restoreFloor()
+		err = try()
 	}
-	p.reserve.spend()
-	p.checkpoint(ctx, "RESTART")
-	return try()
+	return err
 }
 
-// checkpoint moves the log into the database file, if it can, so that the log starts over.
-func (p *filePool) checkpoint(ctx context.Context, mode string) {
-	if p.writer != nil {
-		_, _ = p.writer.Exec(ctx, sqlstore.SQL("PRAGMA wal_checkpoint("+mode+")")) // the caller's next step tells
+func isFull(err error) bool {
+	return code(err)&0xff == sqlite3.SQLITE_FULL || code(err) == sqlite3.SQLITE_IOERR_SHMSIZE
+}
+
+// checkpoint moves the log into the database file and frees the log's space, unless a reader needs it.
+func (p *filePool) checkpoint(ctx context.Context) error {
+	if p.writer == nil {
+		return nil
 	}
+	_, err := p.writer.Exec(ctx, sqlstore.SQL("PRAGMA wal_checkpoint(TRUNCATE)"))
+	return err
 }
 
 // Other processes' commits are noticed by polling a counter in shared memory, often while they are

@@ -21,8 +21,10 @@ type reserve struct {
 }
 
 const (
-	reserveStep = 1 << 20
-	reserveMax  = 64 << 20
+	// reserveFloor is for checkpoints alone. If the log got it too, none could ever run again.
+	reserveFloor = 256 << 10
+	reserveStep  = 256 << 10
+	reserveMax   = 64 << 20
 )
 
 func (r *reserve) path() string { return r.database + "-reserve" }
@@ -32,9 +34,9 @@ func (r *reserve) cover(pushed int) error {
 	if r.spare -= int64(pushed); r.spare > 0 && time.Since(r.checked) < 100*time.Millisecond {
 		return nil
 	}
-	r.checked, r.spare = time.Now(), reserveStep/4
+	r.checked, r.spare = time.Now(), reserveStep
 	have := sizeOf(r.path())
-	want := min(sizeOf(r.database+"-wal")+int64(pushed)+reserveStep/2, reserveMax)
+	want := min(sizeOf(r.database+"-wal")+int64(pushed)+reserveFloor+2*reserveStep, reserveMax)
 	if have >= want {
 		return nil
 	}
@@ -61,11 +63,15 @@ func (r *reserve) grow(have, want int64) error {
 	return errors.Join(err, file.Close())
 }
 
-// spend frees the reserve's space, if there is any.
-func (r *reserve) spend() {
+// spend frees half of the reserve, but leaves keep bytes. It reports whether it freed any.
+func (r *reserve) spend(keep int64) bool {
 	r.spare = 0
-	_ = os.Remove(r.path())
+	have := sizeOf(r.path())
+	return have > keep && os.Truncate(r.path(), max(have/2, keep)) == nil
 }
+
+// restoreFloor takes back what a checkpoint has borrowed, before the log can.
+func (r *reserve) restoreFloor() { _ = r.grow(sizeOf(r.path()), reserveFloor) }
 
 func sizeOf(path string) int64 {
 	info, err := os.Stat(path)
