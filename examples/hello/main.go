@@ -3,19 +3,11 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log"
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/store/sqlite"
 )
-
-var Greet = errand.NewTask[string]("greet")
-
-func greet(_ context.Context, name string) error {
-	_, err := fmt.Println("hello,", name)
-	return err
-}
 
 func main() {
 	ctx := context.Background()
@@ -23,11 +15,15 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	c := errand.New(st)
-	if _, err := Greet.Push(ctx, c, "world"); err != nil {
+	c, greet := errand.New(st), errand.NewTask[string]("greet")
+	if _, err := greet.Push(ctx, c, "world"); err != nil {
 		log.Fatal(err)
 	}
-	if err := c.Run(ctx, Greet.Handle(greet), errand.StopWhenEmpty()); err != nil {
+	handler := greet.Handle(func(_ context.Context, name string) error {
+		log.Println("hello,", name)
+		return nil
+	})
+	if err := c.Run(ctx, handler, errand.StopWhenEmpty()); err != nil {
 		log.Fatal(err)
 	}
 }

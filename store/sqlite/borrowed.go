@@ -46,7 +46,7 @@ func (p *borrowedPool) borrow(ctx context.Context, use func(sqlstore.Conn) error
 
 // Watch cannot keep a connection to notice commits on, so it has watchers look for themselves.
 func (p *borrowedPool) Watch(ctx context.Context, changed func()) {
-	for wake.Sleep(ctx, 2*slowestPoll) {
+	for wake.Sleep(ctx, 2*blindPoll) {
 		changed()
 	}
 }

@@ -8,13 +8,11 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/errand/errand/internal/sqlstore"
-	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
 )
 
@@ -135,34 +133,6 @@ func (p *filePool) checkpoint(ctx context.Context) error {
 	}
 	_, err := p.writer.Exec(ctx, sqlstore.SQL("PRAGMA wal_checkpoint(TRUNCATE)"))
 	return err
-}
-
-// Other processes' commits are noticed by polling a counter in shared memory, often while they are
-// frequent. The slowest rate sets both the delay and the CPU use of an idle worker.
-const (
-	fastestPoll = time.Millisecond
-	slowestPoll = 25 * time.Millisecond
-)
-
-func (p *filePool) Watch(ctx context.Context, changed func()) {
-	// The counter is comparable only on one connection. Without one, watchers still have their polls.
-	conn, err := p.db.Conn(ctx)
-	if err != nil {
-		<-ctx.Done()
-		return
-	}
-	watcher := newPreparedConn(conn, p.tables)
-	defer func() {
-		watcher.forget()
-		_ = conn.Close() // only hands it back to the pool
-	}()
-	var seen, version int64
-	for pause := fastestPoll; wake.Sleep(ctx, pause); pause = min(pause+pause/8, slowestPoll) {
-		if sqlstore.One(ctx, watcher, sqlstore.SQL("PRAGMA data_version"), &version) == nil && version != seen {
-			seen, pause = version, fastestPoll
-			changed()
-		}
-	}
 }
 
 func (p *filePool) Close() error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/internal/testenv"
+	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
 	"github.com/errand/errand/store/sqlite"
 )
@@ -126,4 +127,21 @@ func TestManyProcessesShareANewFileWithoutLockErrors(t *testing.T) {
 		testenv.Equal(t, "output", p.Output.String(), "")
 	}
 	testenv.Equal(t, "counts", testenv.NewClient(t, open(t, path)).Counts(), testenv.Counts{Done: 12 * 50})
+}
+
+func TestWatcherHearsOfAnotherConnectionsCommit(t *testing.T) {
+	path := tempFile(t)
+	watched, other := open(t, path), testenv.NewClient(t, open(t, path))
+	ctx, stop := context.WithCancel(t.Context())
+	woken, stopped := wake.NewSignal(), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		watched.Watch(ctx, woken.Send)
+	}()
+	for range 3 {
+		other.Add(errand.Request{Task: "t"})
+		testenv.Receive(t, "a wake-up", woken)
+	}
+	stop()
+	testenv.Receive(t, "the watch to end", stopped)
 }

@@ -1,0 +1,35 @@
+//go:build unix
+
+package cli_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/errand/errand/internal/testenv"
+)
+
+// The commands of a block must succeed, and print at least the output that it shows.
+func TestConsoleSessionsInTheDocsWork(t *testing.T) {
+	for _, block := range testenv.DocBlocks(t, "../..", "console") {
+		var script string
+		var shown []string
+		for line := range strings.Lines(block.Text) {
+			if command, ok := strings.CutPrefix(line, "$ "); ok {
+				script += command
+			} else {
+				shown = append(shown, strings.TrimSpace(line))
+			}
+		}
+		shell := exec.CommandContext(t.Context(), "/bin/sh", "-ec", script) // TestMain has put errand on the path
+		shell.Dir = t.TempDir()
+		out, err := shell.CombinedOutput()
+		for _, line := range shown {
+			if err != nil || !strings.Contains(string(out), line) {
+				t.Errorf("%s: %v, and %q is expected from\n%s\nwhich printed\n%s", block.File, err, line, script, out)
+			}
+		}
+		testenv.Must(t, err)
+	}
+}
