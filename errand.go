@@ -24,9 +24,9 @@ import (
 // Client pushes, runs and manages the jobs of one store. It is safe for concurrent use. Share one
 // in a process, since concurrent pushes through it share their commits.
 type Client struct {
-	store   store.Store
-	commits *commit.Group
-	log     *slog.Logger
+	store        store.Store
+	plain, keyed *commit.Group
+	log          *slog.Logger
 }
 
 // ClientOption is an option of [New].
@@ -37,7 +37,7 @@ func Logger(log *slog.Logger) ClientOption { return func(c *Client) { c.log = lo
 
 // New returns a client for st. It starts nothing, and needs no closing; close st when done.
 func New(st store.Store, options ...ClientOption) *Client {
-	c := &Client{store: st, commits: commit.NewGroup(st), log: slog.Default()}
+	c := &Client{store: st, plain: commit.NewGroup(st), keyed: commit.NewGroup(st), log: slog.Default()}
 	for _, option := range options {
 		option(c)
 	}

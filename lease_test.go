@@ -199,7 +199,7 @@ func loseWorkers(t *testing.T, st store.Store, n int) {
 	for range n {
 		survey, err := st.Lanes(t.Context(), store.LaneQuery{States: []store.State{store.Waiting, store.Running}})
 		must(t, err)
-		lane := store.Range{State: survey.Lanes[0].State, Lanes: []string{survey.Lanes[0].Name}}
+		lane := store.Range{State: survey.Lanes[0].State, Lanes: []string{survey.Lanes[0].Name}, After: store.Start}
 		_, err = st.Claim(t.Context(), store.Claim{Picks: []store.Pick{{Ranges: []store.Range{lane}, Limit: 100}}, Lease: time.Second, MaxBytes: 1 << 20})
 		must(t, err)
 		time.Sleep(time.Second)

@@ -55,8 +55,6 @@ func read(stored store.Job, now store.Time) *found {
 	return &found{j, stateOf(stored.State, stored.Due <= now)}
 }
 
-var storedStates = []store.State{store.Waiting, store.Running, store.Blocked, store.Failed, store.Done}
-
 // find reads jobs by ID. It leaves out those that are not there.
 func (c *Client) find(ctx context.Context, lookup store.Lookup) ([]*found, error) {
 	stored, err := c.store.Find(ctx, lookup)
@@ -122,7 +120,7 @@ func (c *Client) pages(ctx context.Context, filter Filter, states []State, pageB
 			yield(nil, fmt.Errorf("state %q is none of %v", filter.State, States()))
 			return
 		}
-		survey, err := c.store.Lanes(ctx, store.LaneQuery{States: storedStates})
+		survey, err := c.store.Lanes(ctx, store.LaneQuery{States: store.States()})
 		if err != nil {
 			yield(nil, err)
 			return
@@ -136,9 +134,9 @@ func (c *Client) pages(ctx context.Context, filter Filter, states []State, pageB
 		slices.Sort(lanes)
 		lanes = slices.Compact(lanes)
 		wanted := func(state State) bool { return allows(filter.State, state) && slices.Contains(states, state) }
-		for _, state := range storedStates {
-			p := pager{client: c, filter: filter, now: survey.Now, scan: store.Scan{After: store.Start, Limit: 1000, MaxBytes: pageBytes}}
-			p.scan.Range = store.Range{State: state, Lanes: lanes}
+		for _, state := range store.States() {
+			p := pager{client: c, filter: filter, now: survey.Now, scan: store.Scan{Limit: 1000, MaxBytes: pageBytes}}
+			p.scan.Range = store.Range{State: state, Lanes: lanes, After: store.Start}
 			// Jobs that fail from now on are left out, or retrying all of them might never end.
 			due, later := wanted(stateOf(state, true)), wanted(stateOf(state, false)) && state != store.Failed
 			if p.dueOnly = !later; !due {

@@ -16,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testenv.ServeRoles(map[string]func([]string) int{"dying-callback": dyingCallback})
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(testenv.Suite{M: m})
 }
 
 type counts = testenv.Counts

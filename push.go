@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/errand/errand/internal/commit"
 	"github.com/errand/errand/store"
@@ -32,7 +33,11 @@ func (c *Client) Push(ctx context.Context, requests ...Request) ([]Receipt, erro
 }
 
 func (c *Client) apply(ctx context.Context, change store.Change) (store.Outcome, error) {
-	return c.commits.Apply(ctx, change)
+	// A key may have to wait for somebody's open transaction, which other pushes should not.
+	if slices.ContainsFunc(change.Inserts, func(in store.Insert) bool { return in.Key != "" }) {
+		return c.keyed.Apply(ctx, change)
+	}
+	return c.plain.Apply(ctx, change)
 }
 
 // Tx returns a pusher whose jobs commit or roll back with tx, and never start before the commit.
@@ -45,8 +50,12 @@ func (c *Client) Tx(tx *sql.Tx) Pusher {
 	case tx == nil:
 		return transaction{err: errors.New("the transaction is nil")}
 	}
-	return transaction{store: joiner.Join(tx)}
+	return c.Within(joiner.Join(tx))
 }
+
+// Within is Tx for a transaction that is not of database/sql. The store makes tx from it, as
+// JoinPgx does in package postgres.
+func (c *Client) Within(tx store.Applier) Pusher { return transaction{store: tx} }
 
 type transaction struct {
 	store store.Applier

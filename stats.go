@@ -33,7 +33,7 @@ func (q *QueueStats) add(state State, n int) {
 
 // Stats counts the jobs of every queue that has or had any, ordered by name.
 func (c *Client) Stats(ctx context.Context) ([]QueueStats, error) {
-	survey, err := c.store.Lanes(ctx, store.LaneQuery{States: storedStates[:store.Done], Count: true})
+	survey, err := c.store.Lanes(ctx, store.LaneQuery{States: store.States()[:store.Done], Count: true})
 	if err != nil {
 		return nil, fmt.Errorf("count jobs: %w", err)
 	}

@@ -69,10 +69,11 @@ func (j *Job) edit(op Op, state State, due When) Edit {
 // TakesKey reports whether the edit gives its job a key that it did not hold.
 func (e *Edit) TakesKey() bool { return e.Op == Move && e.Key != "" && e.Key != e.Job.Key }
 
-// Write sets a record's value and raises its revision by one, or deletes the record.
+// Write sets a record's value and raises its revision, or deletes the record.
 type Write struct {
 	Name  string
 	Value []byte
+	Step  int64 // what to add to the revision; 0 means 1
 	// Guarded requires the record to have revision Rev, where 0 means that it does not exist.
 	Guarded bool
 	Rev     int64

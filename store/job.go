@@ -17,6 +17,9 @@ const (
 	Done    State = 4 // due is when it may be removed
 )
 
+// States lists all states, in ascending order.
+func States() []State { return []State{Waiting, Running, Blocked, Failed, Done} }
+
 // Job is a job as stored. Empty and nil byte slices are the same.
 type Job struct {
 	ID      string // made by the producer; at most 32 ASCII characters
@@ -51,7 +54,7 @@ func (p Position) Compare(q Position) int {
 type Record struct {
 	Name  string // at most 512 bytes
 	Value []byte
-	Rev   int64         // the number of writes so far, which makes a record a counter too
+	Rev   int64         // the sum of the steps of its writes, which makes a record a counter too
 	Age   time.Duration // since the last write, in whole milliseconds
 }
 

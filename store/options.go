@@ -12,6 +12,8 @@ type Option func(*Options)
 type Options struct {
 	Namespace string
 	MustExist bool
+	NoMigrate bool
+	ToInspect bool
 }
 
 // Namespace sets the prefix of the store's tables or keys, so that applications can share a
@@ -20,6 +22,14 @@ func Namespace(name string) Option { return func(o *Options) { o.Namespace = nam
 
 // MustExist makes Open fail with [ErrNoStore] instead of creating a file or tables.
 func MustExist() Option { return func(o *Options) { o.MustExist = true } }
+
+// NoMigrate makes Open fail instead of creating or changing tables, for databases whose schema is
+// managed elsewhere. "errand migrate --print" prints the SQL.
+func NoMigrate() Option { return func(o *Options) { o.NoMigrate = true } }
+
+// ToInspect opens a store for [Inspector] alone. It changes nothing, and leaves it to Inspect to
+// report what Open would otherwise refuse.
+func ToInspect() Option { return func(o *Options) { o.ToInspect, o.MustExist = true, true } }
 
 // A namespace becomes part of SQL identifiers, which engines fold and cut in different ways.
 var validNamespace = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)

@@ -9,6 +9,9 @@ import (
 type Range struct {
 	State State
 	Lanes []string
+	// After is the position behind which the range starts, or Start. Servers keep removed jobs in
+	// their indexes for a while, and this spares them walking over those.
+	After Position
 }
 
 // Claim asks for jobs whose due time has come. Each job that it returns is Running, with its
@@ -33,7 +36,6 @@ type Pick struct {
 // Scan asks for a page of a range.
 type Scan struct {
 	Range
-	After Position // the page starts behind it; Start for the first page
 	Limit int
 	// MaxBytes ends the page after the job with which the payloads reach this size.
 	// With 0, no payloads are read.
@@ -54,10 +56,11 @@ type Lookup struct {
 type LaneQuery struct {
 	States []State // at least one, ascending
 	// Count fills in Total and Due, which may take time in proportion to the number of jobs.
+	// Without it, a survey may miss a lane whose jobs all change state while it is taken.
 	Count bool
 }
 
-// Survey is the lanes at one moment.
+// Survey is a list of lanes, with the time at which it was taken.
 type Survey struct {
 	Now   Time
 	Lanes []Lane

@@ -15,8 +15,9 @@ import (
 	"errors"
 )
 
-// Store is safe for concurrent use, also by several processes on the same data. Each method is one
-// atomic step, and takes the time from the store's own clock.
+// Store is safe for concurrent use, also by several processes on the same data. It takes the time
+// from its own clock. A store on a server sends a request again if the connection breaks, and sees
+// to it that an Apply still takes effect once and returns its true outcomes.
 type Store interface {
 	Applier
 

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/errand/errand/store"
@@ -17,14 +18,12 @@ func Claim(claim store.Claim, take func(store.Scan) ([]store.Job, error)) ([]sto
 			if limit <= 0 || bytes <= 0 {
 				break
 			}
-			jobs, err := take(store.Scan{Range: r, After: store.Start, Limit: limit, MaxBytes: bytes})
+			jobs, err := take(store.Scan{Range: r, Limit: limit, MaxBytes: bytes})
 			if err != nil {
 				return nil, err
 			}
 			for i := range jobs {
-				jobs[i].State = store.Running
-				jobs[i].Rev++
-				jobs[i].Claims++
+				Claimed(&jobs[i])
 				bytes -= len(jobs[i].Payload)
 			}
 			limit -= len(jobs)
@@ -36,6 +35,13 @@ func Claim(claim store.Claim, take func(store.Scan) ([]store.Job, error)) ([]sto
 		}
 	}
 	return claimed, nil
+}
+
+// Claimed turns a job as it was before a claim into what the claim returns.
+func Claimed(job *store.Job) {
+	job.State = store.Running
+	job.Rev++
+	job.Claims++
 }
 
 // Page sorts jobs from several lanes, and cuts them to the limits of scan.
@@ -55,4 +61,11 @@ func Page(jobs []store.Job, scan store.Scan) []store.Job {
 // Full reports whether a page with this many jobs and payload bytes has reached a limit of scan.
 func Full(scan store.Scan, jobs, bytes int) bool {
 	return jobs >= scan.Limit || scan.MaxBytes > 0 && bytes >= scan.MaxBytes
+}
+
+// SortLanes puts a survey's lanes in the order of the contract.
+func SortLanes(lanes []store.Lane) {
+	slices.SortFunc(lanes, func(a, b store.Lane) int {
+		return cmp.Or(cmp.Compare(a.State, b.State), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Head, b.Head))
+	})
 }

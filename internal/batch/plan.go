@@ -54,22 +54,21 @@ func New(changes []store.Change) *Plan {
 
 // Facts is what the guards of a plan are checked against.
 type Facts interface {
-	JobRev(id string) (rev int64, exists bool)
+	HasJob(id string, rev int64) bool
 	KeyHeld(key string) bool
-	RecordRev(name string) int64
+	HasRecord(name string, rev int64) bool // or, for revision 0, has none
 }
 
 // Check marks as stale each change with a guard that fails.
 func (p *Plan) Check(facts Facts) {
 	for i, change := range p.Live {
 		for _, e := range change.Edits {
-			rev, exists := facts.JobRev(e.Job.ID)
-			if !exists || rev != e.Job.Rev || e.TakesKey() && facts.KeyHeld(e.Key) {
+			if !facts.HasJob(e.Job.ID, e.Job.Rev) || e.TakesKey() && facts.KeyHeld(e.Key) {
 				p.Outcomes[i].Stale = true
 			}
 		}
 		for _, w := range change.Writes {
-			if w.Guarded && facts.RecordRev(w.Name) != w.Rev {
+			if w.Guarded && !facts.HasRecord(w.Name, w.Rev) {
 				p.Outcomes[i].Stale = true
 			}
 		}
@@ -107,31 +106,26 @@ func (p *Plan) Inserts(yield func(int, *store.Insert) bool) {
 	}
 }
 
-// Write is a record write that stands for Times writes in a row.
-type Write struct {
-	store.Write
-	Times int64
-}
-
-// Writes returns the record writes of the live changes, with the unguarded ones of a name folded
-// into one. They are sorted by name, so that concurrent calls take their locks in the same order.
-func (p *Plan) Writes() []Write {
-	var writes []Write
+// Writes returns the record writes of the live changes, with their steps filled in and the
+// unguarded ones of a name folded into one. They are sorted by name, so that concurrent calls take their locks in the same order.
+func (p *Plan) Writes() []store.Write {
+	var writes []store.Write
 	unguarded := map[string]int{}
 	for _, change := range p.Live {
 		for _, w := range change.Writes {
+			w.Step = max(w.Step, 1)
 			if i, seen := unguarded[w.Name]; seen && !w.Guarded {
 				writes[i].Value = w.Value
-				writes[i].Times++
+				writes[i].Step += w.Step
 				continue
 			}
 			if !w.Guarded {
 				unguarded[w.Name] = len(writes)
 			}
-			writes = append(writes, Write{w, 1})
+			writes = append(writes, w)
 		}
 	}
-	slices.SortFunc(writes, func(a, b Write) int {
+	slices.SortFunc(writes, func(a, b store.Write) int {
 		switch {
 		case a.Name != b.Name:
 			return strings.Compare(a.Name, b.Name)
@@ -168,15 +162,21 @@ func (p *Plan) Wakes() bool {
 	return false
 }
 
+// LastName is the last record name that can start with prefix.
+func LastName(prefix string) string { return prefix + strings.Repeat("\xff", 512) }
+
+// Size estimates the bytes of a job, in a store or on the way there.
+func Size(in *store.Insert) int {
+	return 150 + 2*(len(in.Lane)+len(in.Key)) + len(in.Meta) + len(in.Payload)
+}
+
 // Pushed estimates the bytes of the jobs that changes add from outside. A job that is inserted along
 // with an edit continues work that the store has already accepted, and does not count.
 func Pushed(changes []store.Change) (bytes int) {
-	const overhead = 150
 	for i := range changes {
 		if len(changes[i].Edits) == 0 {
 			for k := range changes[i].Inserts {
-				in := &changes[i].Inserts[k]
-				bytes += overhead + 2*(len(in.Lane)+len(in.Key)) + len(in.Meta) + len(in.Payload)
+				bytes += Size(&changes[i].Inserts[k])
 			}
 		}
 	}

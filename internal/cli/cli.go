@@ -11,7 +11,10 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
+
+	"github.com/errand/errand/internal/stores"
 )
 
 // app is what all subcommands share.
@@ -32,6 +35,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func Main(args []string) int {
 	ctx, hurry, stop := onSignals()
 	defer stop()
+	redis.SetLogger(stores.Silent{})
 	a := &app{hurry: hurry}
 	root := a.root()
 	root.SetArgs(args)
@@ -58,7 +62,7 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },
-	}, a.push(), a.work(), a.stats(), a.jobs(), versionCommand())
+	}, a.push(), a.work(), a.stats(), a.jobs(), a.doctor(), a.migrate(), copyCommand(), versionCommand())
 	root.SetVersionTemplate("errand {{.Version}}\n")
 	root.PersistentFlags().StringVar(&a.storeFlag, "store", "",
 		"file path or `URL` of the store (default $ERRAND_STORE, else store in errand.toml, else errand.db)")

@@ -14,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testenv.ServeRoles(map[string]func([]string) int{"errand": cli.Main})
-	testscript.Main(m, map[string]func(){"errand": func() { os.Exit(cli.Main(os.Args[1:])) }})
+	testscript.Main(testenv.Suite{M: m}, map[string]func(){"errand": func() { os.Exit(cli.Main(os.Args[1:])) }})
 }
 
 func TestScripts(t *testing.T) {

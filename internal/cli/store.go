@@ -7,46 +7,73 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/stores"
+	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
 )
 
 // ifMissing is what a command does about a store that is not there.
-type ifMissing bool
+type ifMissing int
 
 const (
-	create ifMissing = true
-	refuse ifMissing = false
+	refuse ifMissing = iota
+	create
+	await // create it, and wait for its server if that is away
 )
 
-func (a *app) address() (address string, err error) {
-	if address = cmp.Or(a.storeFlag, os.Getenv("ERRAND_STORE")); address == "" {
-		address, err = config.Store(config.FileName)
+func (a *app) address() (*stores.Store, error) {
+	address := cmp.Or(a.storeFlag, os.Getenv("ERRAND_STORE"))
+	if address == "" {
+		var err error
+		if address, err = config.Store(config.FileName); err != nil {
+			return nil, err
+		}
 	}
-	return cmp.Or(address, "errand.db"), err
+	return stores.Parse(cmp.Or(address, "errand.db"))
 }
 
-// withClient opens the store for the time of use.
-func (a *app) withClient(ctx context.Context, missing ifMissing, use func(*errand.Client) error) error {
+func open(ctx context.Context, address *stores.Store, missing ifMissing) (store.Store, error) {
+	st, err := address.Open(ctx, store.MustExist())
+	switch {
+	case !errors.Is(err, store.ErrNoStore):
+		return st, err
+	case missing == refuse:
+		return nil, fmt.Errorf("%w; name the right one with --store, or push a job to create it", err)
+	}
+	if st, err = address.Open(ctx); err == nil {
+		note("created a new store at %s", address)
+	}
+	return st, err
+}
+
+// withStore opens the store for the time of use.
+func (a *app) withStore(ctx context.Context, missing ifMissing, use func(store.Store) error) error {
 	address, err := a.address()
 	if err != nil {
 		return err
 	}
-	st, err := stores.Open(ctx, address, store.MustExist())
-	if errors.Is(err, store.ErrNoStore) {
-		if missing == refuse {
-			return fmt.Errorf("%w; name the right one with --store, or push a job to create it", err)
+	st, err := open(ctx, address, missing)
+	for noted := (time.Time{}); missing == await && errors.Is(err, store.ErrUnavailable); st, err = open(ctx, address, missing) {
+		if time.Since(noted) > time.Minute {
+			note("%s; waiting for it", err)
+			noted = time.Now()
 		}
-		if st, err = stores.Open(ctx, address); err == nil {
-			note("created a new store at %s", address)
-		}
+		wake.Sleep(ctx, 500*time.Millisecond)
 	}
-	if err != nil {
+	if missing == await && err != nil && ctx.Err() != nil {
+		return nil // stopped before it had begun
+	} else if err != nil {
 		return err
 	}
-	err = use(errand.New(st, errand.Logger(slog.New(slog.NewTextHandler(os.Stderr, nil)))))
-	return errors.Join(err, st.Close())
+	return errors.Join(use(st), st.Close())
+}
+
+func (a *app) withClient(ctx context.Context, missing ifMissing, use func(*errand.Client) error) error {
+	return a.withStore(ctx, missing, func(st store.Store) error {
+		return use(errand.New(st, errand.Logger(slog.New(slog.NewTextHandler(os.Stderr, nil)))))
+	})
 }

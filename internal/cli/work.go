@@ -60,7 +60,7 @@ Exit status 0 finishes the job, and 65 fails it for good. 75 runs it again after
 			if err := errand.CheckRun(options...); err != nil {
 				return usageError{err}
 			}
-			return a.withClient(cmd.Context(), create, func(c *errand.Client) error {
+			return a.withClient(cmd.Context(), await, func(c *errand.Client) error {
 				if !cmd.Flags().Changed("queue") {
 					warnOfOtherQueues(cmd.Context(), c)
 				}

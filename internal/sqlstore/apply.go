@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/errand/errand/internal/batch"
 	"github.com/errand/errand/store"
@@ -11,12 +12,20 @@ import (
 // Apply implements [store.Store].
 func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outcome, error) {
 	pushed := batch.Pushed(changes)
-	plan, err := s.apply(ctx, changes, func(work func(Conn) error) error { return s.pool.Write(ctx, pushed, work) })
+	atomically := func(work Work) error { return s.pool.Write(ctx, pushed, work) }
+	var plan *batch.Plan
+	var err error
+	if s.receipts != nil {
+		plan, err = s.applyOnce(ctx, changes, atomically)
+	} else {
+		plan, err = s.applyPlain(ctx, changes, atomically)
+	}
 	if err != nil {
 		return nil, err
 	}
 	if plan.Wakes() {
 		s.watchers.Send()
+		s.pool.Announce()
 	}
 	return plan.Outcomes, nil
 }
@@ -30,43 +39,58 @@ type joined struct {
 }
 
 func (j joined) Apply(ctx context.Context, changes []store.Change) ([]store.Outcome, error) {
-	plan, err := j.store.apply(ctx, changes, func(work func(Conn) error) error { return Savepoint(ctx, j.conn, work) })
+	plan, err := j.store.applyPlain(ctx, changes, func(work Work) error { return Savepoint(ctx, j.conn, work) })
 	if err != nil {
 		return nil, err
 	}
 	return plan.Outcomes, nil
 }
 
+func (s *Store) applyPlain(ctx context.Context, changes []store.Change, atomically func(Work) error) (plan *batch.Plan, err error) {
+	err = untilNoConflict(atomically, func(ctx context.Context, conn Conn, again bool) error {
+		plan = batch.New(changes)
+		return s.carryOut(ctx, conn, plan, again, func() error { return nil })
+	})
+	return plan, err
+}
+
 // maxConflicts bounds the tries of one call. Each conflict needs another writer to get between a
 // check and its write, so only a store that was altered by hand comes near it.
 const maxConflicts = 100
 
-// apply first assumes that every guard holds, which is nearly always so and costs no read. Each
-// statement repeats its guard, so a wrong guess shows as too few affected rows. Then the
-// transaction is rolled back, and the next one reads first and leaves out the stale changes.
-func (s *Store) apply(ctx context.Context, changes []store.Change, atomically func(func(Conn) error) error) (*batch.Plan, error) {
-	for conflicts := 0; ; conflicts++ {
-		var plan *batch.Plan
-		err := atomically(func(conn Conn) error {
-			plan = batch.New(changes)
-			if conflicts > 0 || plan.TakesKeys {
-				if err := s.check(ctx, conn, plan); err != nil {
-					return err
-				}
-			}
-			if err := s.edit(ctx, conn, plan); err != nil {
-				return err
-			}
-			if err := s.insert(ctx, conn, plan); err != nil {
-				return err
-			}
-			// Counters are contended, so their locks are taken last.
-			return s.write(ctx, conn, plan.Writes())
+// untilNoConflict runs a transaction until it gets through. again tells it that it has run before.
+func untilNoConflict(atomically func(Work) error, work func(ctx context.Context, conn Conn, again bool) error) error {
+	for runs := 0; ; {
+		err := atomically(func(ctx context.Context, conn Conn) error {
+			runs++
+			return work(ctx, conn, runs > 1)
 		})
-		if !errors.Is(err, ErrConflict) || conflicts == maxConflicts {
-			return plan, err
+		if !errors.Is(err, ErrConflict) || runs > maxConflicts {
+			return err
 		}
 	}
+}
+
+// carryOut at first assumes that every guard holds, which is nearly always so and costs no read.
+// Each statement repeats its guard, so a wrong guess shows as too few affected rows. Then the
+// transaction is rolled back, and the next one is careful: it reads first, and leaves out the stale
+// changes. decided is called when the outcomes are known.
+func (s *Store) carryOut(ctx context.Context, conn Conn, plan *batch.Plan, careful bool, decided func() error) error {
+	if careful || plan.TakesKeys {
+		if err := s.check(ctx, conn, plan); err != nil {
+			return err
+		}
+	}
+	if err := s.edit(ctx, conn, plan); err != nil {
+		return err
+	}
+	if err := s.insert(ctx, conn, plan); err != nil {
+		return err
+	}
+	if err := decided(); err != nil {
+		return err
+	}
+	return s.write(ctx, conn, plan.Writes()) // counters are contended, so their locks are taken last
 }
 
 // expect turns a statement's result into a conflict unless it affected n rows.
@@ -77,8 +101,15 @@ func expect(n, affected int, err error) error {
 	return err
 }
 
+// execIn completes a statement with the condition that id is one of ids, and runs it.
+func execIn(ctx context.Context, conn Conn, in lister, start Statement, ids []string) (int, error) {
+	return ExecAll(ctx, conn, slices.Values(in.In("id", ids)), func(where Statement) Statement {
+		return SQL(start.SQL+where.SQL, slices.Concat(start.Args, where.Args)...)
+	})
+}
+
 func (s *Store) edit(ctx context.Context, conn Conn, plan *batch.Plan) error {
-	deletes := map[int64][]any{} // by revision, which most jobs of a batch share
+	deletes := map[int64][]string{} // by revision, which most jobs of a batch share
 	var updates []*store.Edit
 	for e := range plan.Edits {
 		if e.Op == store.Delete {
@@ -88,16 +119,9 @@ func (s *Store) edit(ctx context.Context, conn Conn, plan *batch.Plan) error {
 		}
 	}
 	for rev, ids := range deletes {
-		deleted := 0
-		for _, in := range s.dialect.In("id", ids) {
-			n, err := conn.Exec(ctx, SQL("DELETE FROM {jobs} WHERE "+in.SQL+" AND rev = ?", append(in.Args, rev)...))
-			if err != nil {
-				return err
-			}
-			deleted += n
-		}
-		if deleted != len(ids) {
-			return ErrConflict
+		n, err := execIn(ctx, conn, s.dialect, SQL("DELETE FROM {jobs} WHERE rev = ? AND ", rev), ids)
+		if err := expect(len(ids), n, err); err != nil {
+			return err
 		}
 	}
 	if len(updates) == 0 {
@@ -125,7 +149,7 @@ func (s *Store) insert(ctx context.Context, conn Conn, plan *batch.Plan) error {
 			lookup.Keys = append(lookup.Keys, in.Key)
 		}
 	}
-	found, err := s.find(ctx, conn, lookup)
+	found, err := find(ctx, conn, s.dialect, lookup, s.syntax.Latest)
 	if err != nil {
 		return err
 	}
@@ -141,33 +165,31 @@ func (s *Store) insert(ctx context.Context, conn Conn, plan *batch.Plan) error {
 	return nil
 }
 
-func (s *Store) write(ctx context.Context, conn Conn, writes []batch.Write) error {
-	if len(writes) == 0 {
-		return nil
-	}
-	now, err := s.dialect.Now(ctx, conn)
-	if err != nil {
-		return err
-	}
-	const insert = `INSERT INTO {records} (name, value, rev, written) VALUES (?, ?, ?, ?) `
+func (s *Store) write(ctx context.Context, conn Conn, writes []store.Write) error {
+	const insert = `INSERT INTO {records} (name, value, rev, written) VALUES `
+	row := `(?, ?, ?, ` + s.syntax.Now + `)`
+	var puts []any
 	for _, w := range writes {
 		var statement Statement
 		switch name := []byte(w.Name); {
 		case !w.Guarded:
-			statement = SQL(insert+s.dialect.PutRecord(), name, w.Value, w.Times, int64(now))
+			puts = append(puts, name, w.Value, w.Step)
+			continue
 		case w.Delete:
 			statement = SQL(`DELETE FROM {records} WHERE name = ? AND rev = ?`, name, w.Rev)
 		case w.Rev == 0:
-			statement = SQL(insert+s.dialect.KeepRecord(), name, w.Value, 1, int64(now))
+			statement = SQL(insert+row+s.syntax.KeepRecord, name, w.Value, w.Step)
 		default:
-			statement = SQL(`UPDATE {records} SET value = ?, rev = rev + 1, written = ? WHERE name = ? AND rev = ?`,
-				w.Value, int64(now), name, w.Rev)
+			statement = SQL(`UPDATE {records} SET value = ?, rev = rev + ?, written = `+s.syntax.Now+` WHERE name = ? AND rev = ?`,
+				w.Value, w.Step, name, w.Rev)
 		}
 		n, err := conn.Exec(ctx, statement)
-		if w.Guarded {
-			err = expect(1, n, err)
+		if err := expect(1, n, err); err != nil {
+			return err
 		}
-		if err != nil {
+	}
+	for args := range slices.Chunk(puts, 3*32) {
+		if _, err := conn.Exec(ctx, SQL(insert+Repeat(row, ", ", len(args)/3)+s.syntax.PutRecord, args...)); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ func (s *Store) check(ctx context.Context, conn Conn, plan *batch.Plan) error {
 			lookup.Keys = append(lookup.Keys, e.Key)
 		}
 	}
-	found, err := s.find(ctx, conn, lookup)
+	found, err := find(ctx, conn, s.dialect, lookup, "")
 	if err != nil {
 		return err
 	}
@@ -27,12 +27,12 @@ func (s *Store) check(ctx context.Context, conn Conn, plan *batch.Plan) error {
 		}
 	}
 	found.records = map[string]int64{}
-	for _, in := range s.dialect.In("name", blobs(names)) {
+	for _, in := range s.dialect.In("name", names) {
 		err := conn.Query(ctx, SQL("SELECT name, rev FROM {records} WHERE "+in.SQL, in.Args...), func(row Row) error {
-			var name string
+			var name []byte
 			var rev int64
 			err := row.Scan(&name, &rev)
-			found.records[name] = rev
+			found.records[string(name)] = rev
 			return err
 		})
 		if err != nil {
@@ -43,11 +43,11 @@ func (s *Store) check(ctx context.Context, conn Conn, plan *batch.Plan) error {
 	return nil
 }
 
-func (s snapshot) JobRev(id string) (int64, bool) {
+func (s snapshot) HasJob(id string, rev int64) bool {
 	job, exists := s.jobs[id]
-	return job.Rev, exists
+	return exists && job.Rev == rev
 }
 
 func (s snapshot) KeyHeld(key string) bool { return s.holders[key] != "" }
 
-func (s snapshot) RecordRev(name string) int64 { return s.records[name] }
+func (s snapshot) HasRecord(name string, rev int64) bool { return s.records[name] == rev }

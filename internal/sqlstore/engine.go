@@ -30,13 +30,19 @@ type Conn interface {
 	Query(ctx context.Context, s Statement, each func(Row) error) error
 }
 
+// Work is done on one connection. Its context is that of one try.
+type Work func(context.Context, Conn) error
+
 // Pool gives out an engine's connections. It runs work again after faults that pass by themselves,
 // so work must start afresh on each call.
 type Pool interface {
-	Read(ctx context.Context, work func(Conn) error) error
+	// Read runs work outside a transaction.
+	Read(ctx context.Context, work Work) error
 	// Write runs work in a transaction. pushed is roughly how many bytes of new jobs it brings in,
 	// which an engine that is short of space refuses before other work.
-	Write(ctx context.Context, pushed int, work func(Conn) error) error
+	Write(ctx context.Context, pushed int, work Work) error
+	// Announce tells other processes that a job has become Waiting, if the engine can.
+	Announce()
 	// Watch calls wake when another connection may have made a job Waiting, until ctx ends.
 	Watch(ctx context.Context, wake func())
 	Close() error
@@ -45,30 +51,38 @@ type Pool interface {
 // Dialect is what differs between engines. Methods that take rows may split them over several
 // statements, and return the number of rows that were affected.
 type Dialect interface {
-	// Migrations returns, for each schema version from 1, the statements that lead to it.
-	Migrations() [][]string
-	// HasSchema reports whether the table {schema} exists.
-	HasSchema(ctx context.Context, conn Conn) (bool, error)
-	// Now reads the store's clock.
-	Now(ctx context.Context, conn Conn) (store.Time, error)
-	// Lanes selects state, lane, head, total and due count, in the order of the contract.
-	Lanes(query store.LaneQuery, now store.Time) Statement
-	// Page reads what scan asks for.
+	Syntax() Syntax
+	// In turns values into one or more conditions, which together say that column is one of them.
+	// The column is binary unless it is id.
+	In(column string, values []string) []Statement
+
+	Lanes(ctx context.Context, conn Conn, query store.LaneQuery) (store.Survey, error)
 	Page(ctx context.Context, conn Conn, scan store.Scan) ([]store.Job, error)
-	// Take claims the due jobs of a page, and returns them as they were before.
-	Take(ctx context.Context, conn Conn, scan store.Scan, lease store.When) ([]store.Job, error)
+	Claim(ctx context.Context, conn Conn, claim store.Claim) ([]store.Job, error)
 	// Insert adds jobs, and skips those whose ID or key exists.
 	Insert(ctx context.Context, conn Conn, inserts []*store.Insert) (int, error)
 	// Update applies renewals and moves whose revision matches. It skips, or fails with
 	// [ErrConflict], a move whose key is held.
 	Update(ctx context.Context, conn Conn, edits []*store.Edit) (int, error)
-	// In turns values into one or more conditions, which together say that column is one of them.
-	In(column string, values []any) []Statement
+}
+
+// Syntax is an engine's words for what the shared statements need.
+type Syntax struct {
+	// Migrations has, for each schema version from 1, the statements that lead to it and record it.
+	// Several processes may run them at once.
+	Migrations [][]string
+	// HasSchema selects a number above 0 if the table {schema} exists.
+	HasSchema string
+	// Now is the store's time in whole milliseconds.
+	Now string
+	// Latest ends a SELECT so that it sees the newest rows, whatever the transaction's isolation.
+	Latest string
 	// PutRecord ends an insert into {records} so that, if the name exists, it sets the value and the
 	// time and adds to the revision.
-	PutRecord() string
-	// KeepRecord ends an insert into {records} so that it does nothing if the name exists.
-	KeepRecord() string
+	PutRecord string
+	// KeepRecord ends an insert into {records} so that, if the name exists, it does nothing or fails
+	// with [ErrConflict].
+	KeepRecord string
 }
 
 // ErrConflict means that a guard failed, or may have. The transaction is rolled back and tried

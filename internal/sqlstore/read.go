@@ -11,29 +11,12 @@ import (
 	"github.com/errand/errand/store"
 )
 
-// Lanes implements [store.Store].
-func (s *Store) Lanes(ctx context.Context, query store.LaneQuery) (survey store.Survey, err error) {
-	err = s.pool.Read(ctx, func(conn Conn) (err error) {
-		survey = store.Survey{}
-		if survey.Now, err = s.dialect.Now(ctx, conn); err != nil {
-			return err
-		}
-		return conn.Query(ctx, s.dialect.Lanes(query, survey.Now), func(row Row) error {
-			var lane store.Lane
-			err := row.Scan(&lane.State, &lane.Name, &lane.Head, &lane.Total, &lane.Due)
-			survey.Lanes = append(survey.Lanes, lane)
-			return err
-		})
-	})
-	return survey, err
-}
-
 // Scan implements [store.Store].
 func (s *Store) Scan(ctx context.Context, scan store.Scan) (jobs []store.Job, err error) {
 	if len(scan.Lanes) == 0 || scan.Limit <= 0 {
 		return nil, nil
 	}
-	err = s.pool.Read(ctx, func(conn Conn) (err error) {
+	err = s.pool.Read(ctx, func(ctx context.Context, conn Conn) (err error) {
 		jobs, err = s.dialect.Page(ctx, conn, scan)
 		return err
 	})
@@ -51,10 +34,10 @@ func Columns(payload bool) string {
 // jobReader scans rows that start with [Columns]. It uses only the types for which database/sql
 // needs no reflection.
 type jobReader struct {
-	due, rev, claims   int64
-	id, lane           string
-	key, meta, payload []byte
-	dest               []any
+	due, rev, claims         int64
+	id, laneText             string
+	lane, key, meta, payload []byte
+	dest                     []any
 }
 
 func newJobReader(more ...any) *jobReader {
@@ -65,8 +48,11 @@ func newJobReader(more ...any) *jobReader {
 
 func (r *jobReader) read(row Row) (store.Job, error) {
 	err := row.Scan(r.dest...)
+	if r.laneText != string(r.lane) {
+		r.laneText = string(r.lane)
+	}
 	return store.Job{
-		ID: r.id, Lane: r.lane, Due: store.Time(r.due), Rev: r.rev, Claims: int(r.claims),
+		ID: r.id, Lane: r.laneText, Due: store.Time(r.due), Rev: r.rev, Claims: int(r.claims),
 		Key: string(r.key), Meta: r.meta, Payload: r.payload,
 	}, err
 }
@@ -89,12 +75,16 @@ func ReadPage(ctx context.Context, conn Conn, s Statement, scan store.Scan) ([]s
 
 // Find implements [store.Store].
 func (s *Store) Find(ctx context.Context, lookup store.Lookup) (jobs []store.Job, err error) {
-	err = s.pool.Read(ctx, func(conn Conn) error {
-		found, err := s.find(ctx, conn, lookup)
+	err = s.pool.Read(ctx, func(ctx context.Context, conn Conn) error {
+		found, err := find(ctx, conn, s.dialect, lookup, "")
 		jobs = slices.SortedFunc(maps.Values(found.jobs), func(a, b store.Job) int { return strings.Compare(a.ID, b.ID) })
 		return err
 	})
 	return jobs, err
+}
+
+type lister interface {
+	In(column string, values []string) []Statement
 }
 
 // snapshot is some jobs and records as they were read.
@@ -104,13 +94,14 @@ type snapshot struct {
 	records map[string]int64
 }
 
-func (s *Store) find(ctx context.Context, conn Conn, lookup store.Lookup) (snapshot, error) {
+// find ends each of its statements with suffix.
+func find(ctx context.Context, conn Conn, in lister, lookup store.Lookup, suffix string) (snapshot, error) {
 	found := snapshot{jobs: map[string]store.Job{}, holders: map[string]string{}}
 	var state int64
 	reader := newJobReader(&state)
-	conditions := append(s.dialect.In("id", texts(lookup.IDs)), s.dialect.In("job_key", blobs(lookup.Keys))...)
+	conditions := append(in.In("id", lookup.IDs), in.In("job_key", lookup.Keys)...)
 	for _, where := range conditions {
-		where.SQL = "SELECT " + Columns(lookup.Payloads) + ", state FROM {jobs} WHERE " + where.SQL
+		where.SQL = "SELECT " + Columns(lookup.Payloads) + ", state FROM {jobs} WHERE " + where.SQL + suffix
 		err := conn.Query(ctx, where, func(row Row) error {
 			job, err := reader.read(row)
 			job.State = store.State(state)
@@ -126,20 +117,16 @@ func (s *Store) find(ctx context.Context, conn Conn, lookup store.Lookup) (snaps
 
 // Records implements [store.Store].
 func (s *Store) Records(ctx context.Context, prefix string) (records []store.Record, err error) {
-	// No name is longer than the padding, so none that starts with prefix sorts behind it.
-	query := SQL(`SELECT name, value, rev, written FROM {records} WHERE name BETWEEN ? AND ? ORDER BY name`,
-		[]byte(prefix), []byte(prefix+strings.Repeat("\xff", 512)))
-	err = s.pool.Read(ctx, func(conn Conn) error {
+	query := SQL(`SELECT name, value, rev, `+s.syntax.Now+` - written FROM {records} WHERE name BETWEEN ? AND ? ORDER BY name`,
+		[]byte(prefix), []byte(batch.LastName(prefix)))
+	err = s.pool.Read(ctx, func(ctx context.Context, conn Conn) error {
 		records = nil
-		now, err := s.dialect.Now(ctx, conn)
-		if err != nil {
-			return err
-		}
 		return conn.Query(ctx, query, func(row Row) error {
 			var r store.Record
-			var written store.Time
-			err := row.Scan(&r.Name, &r.Value, &r.Rev, &written)
-			r.Age = time.Duration(max(now-written, 0)) * time.Millisecond
+			var name []byte
+			var age int64
+			err := row.Scan(&name, &r.Value, &r.Rev, &age)
+			r.Name, r.Age = string(name), time.Duration(max(age, 0))*time.Millisecond
 			records = append(records, r)
 			return err
 		})
@@ -147,24 +134,25 @@ func (s *Store) Records(ctx context.Context, prefix string) (records []store.Rec
 	return records, err
 }
 
-func texts(values []string) []any {
-	args := make([]any, len(values))
-	for i, v := range values {
-		args[i] = v
+// InLists implements [Dialect.In] with lists of at most size arguments.
+func InLists(column string, values []string, size int) (conditions []Statement) {
+	for part := range slices.Chunk(values, size) {
+		args := make([]any, len(part))
+		for i, value := range part {
+			if args[i] = value; column != "id" {
+				args[i] = []byte(value)
+			}
+		}
+		conditions = append(conditions, SQL(column+" IN ("+Repeat("?", ",", len(part))+")", args...))
 	}
-	return args
+	return conditions
 }
 
-func blobs(values []string) []any {
-	args := make([]any, len(values))
-	for i, v := range values {
-		args[i] = []byte(v)
-	}
-	return args
-}
+// Repeat joins n copies of text.
+func Repeat(text, separator string, n int) string { return strings.Repeat(text+separator, n-1) + text }
 
 // Key is the argument for a job_key column, where no key is NULL.
-func Key(key string) any {
+func Key(key string) []byte {
 	if key == "" {
 		return nil
 	}

@@ -3,54 +3,79 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/errand/errand/store"
 )
 
-// Prepare brings the schema up to date. Any number of processes may do so at once.
-func (s *Store) Prepare(ctx context.Context, options store.Options) error {
-	migrations := s.dialect.Migrations()
+// prepare brings the schema up to date. Any number of processes may do so at once.
+func (s *Store) prepare(ctx context.Context, options store.Options) error {
+	migrations := s.syntax.Migrations
 	var version int
-	read := func(conn Conn) (err error) {
-		if version, err = s.version(ctx, conn); err == nil && version > len(migrations) {
-			err = fmt.Errorf("its schema has version %d, and this program knows only up to %d; upgrade Errand", version, len(migrations))
+	read := func(ctx context.Context, conn Conn) (err error) {
+		if version, err = s.version(ctx, conn); err == nil && !options.ToInspect {
+			err = store.SchemaFinding(version, len(migrations)).Err()
 		}
 		return err
 	}
-	if err := s.pool.Read(ctx, read); err != nil || version == len(migrations) {
+	switch err := s.pool.Read(ctx, read); {
+	case err != nil || version == len(migrations) || options.ToInspect:
 		return err
-	}
-	if version == 0 && options.MustExist {
+	case options.NoMigrate:
+		return fmt.Errorf(`its schema has version %d of %d, and migration is turned off; run "errand migrate"`, version, len(migrations))
+	case options.MustExist && version == 0:
 		return store.ErrNoStore
 	}
-	return s.pool.Write(ctx, 0, func(conn Conn) error {
+	return s.pool.Write(ctx, 0, func(ctx context.Context, conn Conn) error {
 		// Another process may have done it since the read above.
-		if err := read(conn); err != nil {
+		if err := read(ctx, conn); err != nil {
 			return err
 		}
 		for ; version < len(migrations); version++ {
-			if err := migrate(ctx, conn, migrations[version], version+1); err != nil {
-				return fmt.Errorf("migrate to schema version %d: %w", version+1, err)
+			for _, text := range migrations[version] {
+				if _, err := conn.Exec(ctx, SQL(text)); err != nil {
+					return fmt.Errorf("create the tables of schema version %d: %w", version+1, err)
+				}
 			}
 		}
 		return nil
 	})
 }
 
-func migrate(ctx context.Context, conn Conn, statements []string, version int) error {
-	for _, text := range statements {
-		if _, err := conn.Exec(ctx, SQL(text)); err != nil {
-			return err
-		}
-	}
-	_, err := conn.Exec(ctx, SQL(`INSERT INTO {schema} (version) VALUES (?)`, version))
-	return err
-}
-
 func (s *Store) version(ctx context.Context, conn Conn) (version int, err error) {
-	if exists, err := s.dialect.HasSchema(ctx, conn); !exists {
+	var exists int
+	if err := One(ctx, conn, SQL(s.syntax.HasSchema), &exists); err != nil || exists == 0 {
 		return 0, err
 	}
 	err = One(ctx, conn, SQL(`SELECT COALESCE(MAX(version), 0) FROM {schema}`), &version)
 	return version, err
+}
+
+var sourceIndent = regexp.MustCompile(`(?m)^\t`)
+
+// Schema returns migrations as a script.
+func Schema(migrations [][]string, options []store.Option) (string, error) {
+	o, err := store.Configure(options)
+	var script strings.Builder
+	for i, statements := range migrations {
+		fmt.Fprintf(&script, "-- Errand, schema version %d\n", i+1)
+		for _, text := range statements {
+			script.WriteString(sourceIndent.ReplaceAllString(Tables(o.Namespace).Replace(text), "") + ";\n")
+		}
+	}
+	return script.String(), err
+}
+
+// Inspect scans an engine's query about its settings into dest, and returns the findings that all
+// engines share. The query runs as writes do, since that is whose settings matter.
+func (s *Store) Inspect(ctx context.Context, settings Statement, dest ...any) ([]store.Finding, error) {
+	var version int
+	err := s.pool.Write(ctx, 0, func(ctx context.Context, conn Conn) (err error) {
+		if version, err = s.version(ctx, conn); err != nil {
+			return err
+		}
+		return One(ctx, conn, settings, dest...)
+	})
+	return []store.Finding{store.SchemaFinding(version, len(s.syntax.Migrations))}, err
 }

@@ -2,9 +2,9 @@ package sqlstore
 
 import (
 	"context"
+	"errors"
 	"strings"
 
-	"github.com/errand/errand/internal/batch"
 	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
 )
@@ -13,11 +13,22 @@ import (
 type Store struct {
 	pool     Pool
 	dialect  Dialect
+	syntax   Syntax
 	watchers wake.Hub
+	receipts *receipts // nil unless a reply can be lost
 }
 
-// New returns a store on pool. Call [Store.Prepare] before use.
-func New(pool Pool, dialect Dialect) *Store { return &Store{pool: pool, dialect: dialect} }
+// Open returns a store on pool, with its schema up to date. On an error it closes the pool.
+func Open(ctx context.Context, pool Pool, dialect Dialect, options store.Options) (*Store, error) {
+	s := &Store{pool: pool, dialect: dialect, syntax: dialect.Syntax()}
+	if server, ok := dialect.(onServer); ok {
+		s.receipts = &receipts{server: server.ServerDialect}
+	}
+	if err := s.prepare(ctx, options); err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
+	return s, nil
+}
 
 // Tables returns the replacer that puts a namespace's table names into a statement.
 func Tables(namespace string) *strings.Replacer {
@@ -27,10 +38,8 @@ func Tables(namespace string) *strings.Replacer {
 // Claim implements [store.Store].
 func (s *Store) Claim(ctx context.Context, claim store.Claim) ([]store.Job, error) {
 	var jobs []store.Job
-	err := s.pool.Write(ctx, 0, func(conn Conn) (err error) {
-		jobs, err = batch.Claim(claim, func(scan store.Scan) ([]store.Job, error) {
-			return s.dialect.Take(ctx, conn, scan, store.After(claim.Lease))
-		})
+	err := s.pool.Write(ctx, 0, func(ctx context.Context, conn Conn) (err error) {
+		jobs, err = s.dialect.Claim(ctx, conn, claim)
 		return err
 	})
 	if err != nil {

@@ -10,41 +10,125 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/errand/errand/internal/address"
 	"github.com/errand/errand/store"
+	"github.com/errand/errand/store/mysql"
+	"github.com/errand/errand/store/postgres"
+	"github.com/errand/errand/store/redis"
 	"github.com/errand/errand/store/sqlite"
 )
 
-// A scheme has two letters or more, which tells it from a Windows drive.
-var schemePattern = regexp.MustCompile(`^(?i)(sqlite):|^([a-z][a-z0-9+.-]+)://`)
+type opener func(ctx context.Context, address string, options ...store.Option) (store.Store, error)
 
-// Open opens the store at a file path or URL.
-func Open(ctx context.Context, address string, options ...store.Option) (store.Store, error) {
-	scheme := strings.ToLower(strings.TrimRight(schemePattern.FindString(address), ":/"))
-	switch scheme {
-	case "":
-		return sqlite.Open(ctx, address, options...)
-	case "sqlite":
-		return openSQLiteURL(ctx, address[len("sqlite:"):], options)
-	}
-	return nil, fmt.Errorf("the store's URL starts with %q; use a file path or a sqlite: URL", scheme+"://")
+type engine struct {
+	open   opener
+	schema func(...store.Option) (string, error) // nil if it has no tables
 }
 
-// openSQLiteURL takes "jobs.db", "//jobs.db" or "///var/jobs.db", with an optional "?namespace=name".
-func openSQLiteURL(ctx context.Context, rest string, options []store.Option) (store.Store, error) {
+func asOpener[S store.Store](open func(context.Context, string, ...store.Option) (S, error)) opener {
+	return func(ctx context.Context, address string, options ...store.Option) (store.Store, error) {
+		st, err := open(ctx, address, options...)
+		if err != nil {
+			return nil, err
+		}
+		return st, nil
+	}
+}
+
+var (
+	onSQLite   = engine{asOpener(sqlite.Open), sqlite.Schema}
+	onMySQL    = engine{asOpener(mysql.Open), mysql.Schema}
+	onPostgres = engine{asOpener(postgres.Open), postgres.Schema}
+	onRedis    = engine{asOpener(redis.Open), nil}
+	servers    = map[string]engine{
+		"mysql": onMySQL, "mariadb": onMySQL, "postgres": onPostgres, "postgresql": onPostgres, "redis": onRedis, "rediss": onRedis,
+	}
+)
+
+// Store is an address that has been read.
+type Store struct {
+	engine  engine
+	target  string
+	options []store.Option
+	name    string
+}
+
+// A path like this is a mistyped URL or a driver's DSN. It must become neither a file nor a message.
+var notAPath = regexp.MustCompile(`(?i)^.{2,}:.*@|@(tcp|unix)\(|password=|^(mysql|mariadb|postgres|postgresql|rediss?):|^[^/\\]+:\d+(/|$)`)
+
+// Parse reads a file path or a URL.
+func Parse(text string) (*Store, error) {
+	switch {
+	case strings.HasPrefix(strings.ToLower(text), "sqlite:"):
+		return parseSQLite(text[len("sqlite:"):])
+	case !strings.Contains(text, "://") && !notAPath.MatchString(text):
+		return &Store{engine: onSQLite, target: text, name: text}, nil
+	}
+	u, err := address.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	e, known := servers[u.Scheme]
+	if !known {
+		return nil, fmt.Errorf("the store's URL starts with %.20q; use a file path, or sqlite:, mysql://, postgres://, redis:// or rediss://", u.Scheme+"://")
+	}
+	options, err := u.Options(nil)
+	return &Store{e, text, options, u.String()}, err
+}
+
+// parseSQLite takes "jobs.db", "//jobs.db" or "///var/jobs.db", with optional parameters.
+func parseSQLite(rest string) (*Store, error) {
 	escaped, rawQuery, _ := strings.Cut(strings.TrimPrefix(rest, "//"), "?")
 	path, pathErr := url.PathUnescape(escaped)
 	query, queryErr := url.ParseQuery(rawQuery)
 	if err := errors.Join(pathErr, queryErr); err != nil {
 		return nil, fmt.Errorf("the store's URL: %w", err)
 	}
-	for name := range query {
-		if name != "namespace" {
-			return nil, fmt.Errorf("the store's URL has the unknown parameter %q; SQLite has only namespace", name)
-		}
-		options = append(options, store.Namespace(query.Get(name)))
-	}
 	if drive := strings.TrimPrefix(path, "/"); filepath.VolumeName(drive) != "" {
 		path = drive
 	}
-	return sqlite.Open(ctx, path, options...)
+	u := &address.URL{Params: query}
+	options, err := u.Options(nil)
+	return &Store{onSQLite, path, options, path}, errors.Join(err, u.Finish("namespace and migrate"))
 }
+
+// String names the store, without its password.
+func (s *Store) String() string { return s.name }
+
+// Identity is the same for the usual ways of writing one store's address.
+func (s *Store) Identity() string {
+	o, _ := store.Configure(s.options) // Open reports a bad namespace
+	name := s.name
+	if name == s.target && !strings.Contains(name, "://") {
+		name, _ = filepath.Abs(name)
+	}
+	return name + " " + o.Namespace
+}
+
+// Open opens the store. The options override those of the address.
+func (s *Store) Open(ctx context.Context, options ...store.Option) (store.Store, error) {
+	return s.engine.open(ctx, s.target, append(s.options[:len(s.options):len(s.options)], options...)...)
+}
+
+// Schema returns the SQL that creates the store's tables, without connecting.
+func (s *Store) Schema() (string, error) {
+	if s.engine.schema == nil {
+		return "", fmt.Errorf("%s has no tables, so there is no SQL to print", s)
+	}
+	return s.engine.schema(s.options...)
+}
+
+// Open opens the store at a file path or URL.
+func Open(ctx context.Context, address string) (store.Store, error) {
+	s, err := Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	return s.Open(ctx)
+}
+
+// Silent is a logger for the Redis client, which otherwise prints each error that it also returns.
+type Silent struct{}
+
+// Printf does nothing.
+func (Silent) Printf(context.Context, string, ...any) {}

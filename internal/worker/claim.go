@@ -9,48 +9,113 @@ import (
 	"github.com/errand/errand/store"
 )
 
-var claimable = store.LaneQuery{States: []store.State{store.Waiting, store.Running}}
+// claimer is the state of the claim loop.
+type claimer struct {
+	*worker
+	plan     planner
+	outlook  outlook
+	reuseEnd time.Time     // until when the outlook may serve without a new survey
+	surveyed time.Duration // how long the last survey took
+	ceiling  int           // the most jobs to ask for
+}
 
 // claimLoop fetches work until ctx ends or, if so configured, until there is none.
 func (w *worker) claimLoop(ctx context.Context) {
-	plan := planner{Config: &w.Config}
+	c := &claimer{worker: w, plan: planner{Config: &w.Config}, ceiling: maxBatch}
 	var wait time.Duration
 	for ctx.Err() == nil {
-		w.mu.Lock()
-		// While results cannot be written, the lapsed leases may be those of jobs that are done.
-		limit, takeLapsed := w.wanted(time.Now()), !w.failing
-		w.mu.Unlock()
-		if limit == 0 {
-			w.room.Wait(ctx, pollInterval)
-			continue
-		}
-		w.news.Clear()
-		survey, err := call(ctx, w, w.Store.Lanes, claimable)
-		if err != nil {
+		switch empty, err := c.step(ctx); {
+		case err != nil:
 			wait = retryWait(wait)
 			wake.Sleep(ctx, wait)
-			continue
-		}
-		w.clockAhead.Store(int64(survey.Now - store.TimeOf(time.Now())))
-		outlook := plan.look(survey, takeLapsed)
-		if len(outlook.due) == 0 {
-			if w.StopWhenEmpty && !outlook.running {
-				return
-			}
+		case empty:
+			return
+		default:
 			wait = 0
-			w.news.Wait(ctx, time.Duration(min(int64(outlook.next-survey.Now), pollInterval.Milliseconds()))*time.Millisecond)
-			continue
-		}
-		if wait > 0 {
-			limit = (limit + 1) / 2 // a smaller claim may fit where the last one did not
-		}
-		if claimed, err := w.claim(plan.picks(outlook, limit)); err != nil {
-			wait = retryWait(wait)
-			wake.Sleep(ctx, wait)
-		} else if wait = 0; claimed == 0 {
-			wake.Sleep(ctx, time.Millisecond) // another worker was quicker, and may not have committed yet
 		}
 	}
+}
+
+// step claims once, or waits for a reason to. It reports whether the worker should stop.
+func (c *claimer) step(ctx context.Context) (empty bool, err error) {
+	if c.limit() == 0 {
+		c.room.Wait(ctx, pollInterval)
+		return false, nil
+	}
+	if time.Now().After(c.reuseEnd) {
+		if err := c.survey(ctx, false); err != nil {
+			return false, err
+		}
+	}
+	if len(c.outlook.due) == 0 && c.StopWhenEmpty && !c.outlook.running {
+		// Only a survey that counts is sure to miss nothing.
+		if err := c.survey(ctx, true); err != nil || len(c.outlook.due) == 0 && !c.outlook.running {
+			return err == nil, err
+		}
+	}
+	if len(c.outlook.due) == 0 {
+		c.reuseEnd = time.Time{}
+		c.news.Wait(ctx, c.outlook.idle)
+		return false, nil
+	}
+	if limit := c.limit(); limit > 0 {
+		err = c.claim(limit)
+	}
+	return false, err
+}
+
+func (c *claimer) limit() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return min(c.wanted(time.Now()), c.ceiling)
+}
+
+// A survey is slow with thousands of lanes, or on a server that cannot yet clear away finished jobs.
+// Then it is reused for as long as claims find jobs, so that surveys take a tenth of the time.
+const slowSurvey = 2 * time.Millisecond
+
+func (c *claimer) survey(ctx context.Context, count bool) error {
+	c.news.Clear()
+	began := time.Now()
+	survey, err := call(ctx, c.worker, c.Store.Lanes, store.LaneQuery{States: []store.State{store.Waiting, store.Running}, Count: count})
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	if cost := min(now.Sub(began), c.surveyed); cost > slowSurvey { // twice in a row is no accident
+		c.reuseEnd = now.Add(min(10*cost, c.Lease/5))
+	}
+	c.surveyed = now.Sub(began)
+	c.clockAhead.Store(int64(survey.Now - store.TimeOf(now)))
+	c.mu.Lock()
+	takeLapsed := !c.failing // while results cannot be written, lapsed leases may be of jobs that are done
+	c.mu.Unlock()
+	c.outlook = c.plan.look(survey, takeLapsed)
+	return nil
+}
+
+// claim is not called off by a shutdown, since jobs whose claim is lost wait out their lease.
+func (c *claimer) claim(limit int) error {
+	asked := time.Now()
+	jobs, err := call(c.base, c.worker, c.Store.Claim, store.Claim{Picks: c.plan.picks(c.outlook, limit), Lease: c.Lease, MaxBytes: maxBatchBytes})
+	holds, bytes := c.admit(jobs, asked), 0
+	for i := range holds {
+		c.outlook.passed(&holds[i].Job)
+		bytes += len(jobs[i].Payload)
+	}
+	switch {
+	case err != nil:
+		c.ceiling = (limit + 1) / 2 // a smaller claim may fit where this one did not
+	case bytes >= maxBatchBytes:
+		c.ceiling = len(jobs) // spare the store looking at jobs that will not fit
+	default:
+		c.ceiling = min(2*c.ceiling, maxBatch)
+	}
+	if len(jobs) == 0 {
+		c.reuseEnd = time.Time{}
+		time.Sleep(time.Millisecond) // another worker was quicker, and may not have committed yet
+	}
+	return err
 }
 
 // wanted is how many jobs to claim now: enough for the free slots and the measured pace.
@@ -62,10 +127,8 @@ func (w *worker) wanted(now time.Time) int {
 	return min(w.Concurrency-w.busy+ahead-len(w.queue), maxBatch)
 }
 
-// claim is not called off by a shutdown, since jobs whose claim is lost wait out their lease.
-func (w *worker) claim(picks []store.Pick) (int, error) {
-	asked := time.Now()
-	jobs, err := call(w.base, w, w.Store.Claim, store.Claim{Picks: picks, Lease: w.Lease, MaxBytes: maxBatchBytes})
+// admit takes in the jobs of a claim.
+func (w *worker) admit(jobs []store.Job, asked time.Time) []hold {
 	now := time.Now()
 	holds, faults := make([]hold, len(jobs)), make([]error, len(jobs))
 	for i, stored := range jobs {
@@ -93,7 +156,7 @@ func (w *worker) claim(picks []store.Pick) (int, error) {
 	}
 	w.dispatch(now)
 	w.holding.Send()
-	return len(jobs), err
+	return holds
 }
 
 // unfit returns the reason why a job must fail without running, if there is one.

@@ -83,7 +83,7 @@ func (w *worker) noticeCancels(ctx context.Context, seen int64) int64 {
 func (w *worker) sweep(ctx context.Context) {
 	began := time.Now()
 	survey, _ := call(ctx, w, w.Store.Lanes, store.LaneQuery{States: []store.State{store.Done}})
-	scan := store.Scan{Range: store.Range{State: store.Done}, After: store.Start, Limit: maxBatch}
+	scan := store.Scan{Range: store.Range{State: store.Done, After: store.Start}, Limit: maxBatch}
 	for _, lane := range survey.Lanes {
 		if lane.Head <= survey.Now {
 			scan.Lanes = append(scan.Lanes, lane.Name)

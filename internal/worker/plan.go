@@ -3,8 +3,8 @@ package worker
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
+	"time"
 
 	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/store"
@@ -17,11 +17,29 @@ type planner struct {
 	claims int
 }
 
+// tier is the lanes whose jobs are taken together, in due order.
+type tier struct {
+	queue    string
+	state    store.State
+	priority int
+}
+
 // outlook is the part of a survey that concerns this worker.
 type outlook struct {
-	due     map[string][]store.Range // for each queue, in the order in which to take them
-	next    store.Time               // when the next job falls due
-	running bool                     // some worker holds a job
+	due     map[tier]*store.Range
+	idle    time.Duration // until the next job falls due, or the next poll
+	running bool          // some worker holds a job
+}
+
+// passed moves the outlook behind a job that has been claimed.
+func (o outlook) passed(j *job.Job) {
+	from := store.Waiting
+	if j.Stored.Claims > 1 {
+		from = store.Running
+	}
+	if r := o.due[tier{j.Queue, from, j.Priority}]; r != nil {
+		r.After = j.Stored.Position()
+	}
 }
 
 func (p *planner) serves(lane job.Lane) bool {
@@ -29,16 +47,8 @@ func (p *planner) serves(lane job.Lane) bool {
 		p.handler(lane.Task) != nil && (len(p.Queues) == 0 || slices.Contains(p.Queues, lane.Queue))
 }
 
-// look sorts the due lanes. Within a queue, jobs whose lease has lapsed come first: they have had
-// their turn in line. Then come the priorities, highest first.
 func (p *planner) look(survey store.Survey, takeLapsed bool) outlook {
-	type tier struct {
-		queue    string
-		state    store.State
-		priority int
-	}
-	o := outlook{due: map[string][]store.Range{}, next: math.MaxInt64}
-	tiers := map[tier][]string{}
+	o := outlook{due: map[tier]*store.Range{}, idle: pollInterval}
 	for _, stored := range survey.Lanes {
 		lane := job.ParseLane(stored.Name)
 		if !p.serves(lane) {
@@ -46,35 +56,39 @@ func (p *planner) look(survey store.Survey, takeLapsed bool) outlook {
 		}
 		o.running = o.running || stored.State == store.Running
 		if stored.Head > survey.Now {
-			o.next = min(o.next, stored.Head)
+			o.idle = min(o.idle, stored.Head.Std().Sub(survey.Now.Std()))
 		} else if takeLapsed || stored.State != store.Running {
 			t := tier{lane.Queue, stored.State, lane.Priority}
-			tiers[t] = append(tiers[t], stored.Name)
+			r := cmp.Or(o.due[t], &store.Range{State: t.state, After: store.Position{Due: stored.Head}})
+			r.Lanes, r.After.Due = append(r.Lanes, stored.Name), min(r.After.Due, stored.Head)
+			o.due[t] = r
 		}
-	}
-	for _, t := range slices.SortedFunc(maps.Keys(tiers), func(a, b tier) int {
-		return cmp.Or(cmp.Compare(b.state, a.state), cmp.Compare(b.priority, a.priority))
-	}) {
-		o.due[t.queue] = append(o.due[t.queue], store.Range{State: t.state, Lanes: tiers[t]})
 	}
 	return o
 }
 
-// picks shares out limit among the queues that have due jobs.
+// picks shares out limit among the queues that have due jobs. Within a queue, jobs whose lease has
+// lapsed come first: they have had their turn in line. Then come the priorities, highest first.
 func (p *planner) picks(o outlook, limit int) []store.Pick {
-	queues := slices.Sorted(maps.Keys(o.due))
+	ranges := map[string][]store.Range{}
+	for _, t := range slices.SortedFunc(maps.Keys(o.due), func(a, b tier) int {
+		return cmp.Or(cmp.Compare(b.state, a.state), cmp.Compare(b.priority, a.priority))
+	}) {
+		ranges[t.queue] = append(ranges[t.queue], *o.due[t])
+	}
+	queues := slices.Sorted(maps.Keys(ranges))
 	if len(queues) == 1 || len(p.Queues) > 0 && p.Weights == nil {
 		slices.SortFunc(queues, func(a, b string) int { return slices.Index(p.Queues, a) - slices.Index(p.Queues, b) })
 		pick := store.Pick{Limit: limit}
 		for _, queue := range queues {
-			pick.Ranges = append(pick.Ranges, o.due[queue]...)
+			pick.Ranges = append(pick.Ranges, ranges[queue]...)
 		}
 		return []store.Pick{pick}
 	}
 	var picks []store.Pick
 	for i, share := range p.shares(queues, limit) {
 		if share > 0 {
-			picks = append(picks, store.Pick{Ranges: o.due[queues[i]], Limit: share})
+			picks = append(picks, store.Pick{Ranges: ranges[queues[i]], Limit: share})
 		}
 	}
 	// A claim that is cut short by its size must not always cut the same queues.

@@ -19,7 +19,7 @@ func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outc
 		}
 		for _, w := range plan.Writes() {
 			if old, _ := s.records.Delete(w.Name); !w.Delete {
-				s.records.Set(w.Name, record{bytes.Clone(w.Value), old.rev + w.Times, store.TimeOf(now)})
+				s.records.Set(w.Name, record{bytes.Clone(w.Value), old.rev + w.Step, store.TimeOf(now)})
 			}
 		}
 		for i, in := range plan.Inserts {
@@ -62,9 +62,8 @@ func (s *Store) Claim(ctx context.Context, claim store.Claim) ([]store.Job, erro
 			jobs := s.page(scan, store.TimeOf(now))
 			for i := range jobs {
 				job := s.remove(jobs[i].ID)
-				job.State, job.Due = store.Running, store.After(claim.Lease).Resolve(now)
-				job.Rev++
-				job.Claims++
+				batch.Claimed(job)
+				job.Due = store.After(claim.Lease).Resolve(now)
 				s.add(job)
 			}
 			return jobs, nil
@@ -76,16 +75,14 @@ func (s *Store) Claim(ctx context.Context, claim store.Claim) ([]store.Job, erro
 // facts shows a locked store to a plan's guards.
 type facts struct{ s *Store }
 
-func (f facts) JobRev(id string) (int64, bool) {
-	if job := f.s.jobs[id]; job != nil {
-		return job.Rev, true
-	}
-	return 0, false
+func (f facts) HasJob(id string, rev int64) bool {
+	job := f.s.jobs[id]
+	return job != nil && job.Rev == rev
 }
 
 func (f facts) KeyHeld(key string) bool { return f.s.keys[key] != nil }
 
-func (f facts) RecordRev(name string) int64 {
+func (f facts) HasRecord(name string, rev int64) bool {
 	r, _ := f.s.records.Get(name)
-	return r.rev
+	return r.rev == rev
 }

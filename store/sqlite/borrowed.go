@@ -17,13 +17,13 @@ type borrowedPool struct {
 	turn   *turn
 }
 
-func (p *borrowedPool) Read(ctx context.Context, work func(sqlstore.Conn) error) error {
+func (p *borrowedPool) Read(ctx context.Context, work sqlstore.Work) error {
 	return p.borrow(ctx, func(conn sqlstore.Conn) error {
-		return waitWhile(ctx, isBusy, func() error { return work(conn) })
+		return waitWhile(ctx, isBusy, func() error { return work(ctx, conn) })
 	})
 }
 
-func (p *borrowedPool) Write(ctx context.Context, _ int, work func(sqlstore.Conn) error) error {
+func (p *borrowedPool) Write(ctx context.Context, _ int, work sqlstore.Work) error {
 	if err := p.turn.take(ctx); err != nil {
 		return err
 	}
@@ -50,5 +50,7 @@ func (p *borrowedPool) Watch(ctx context.Context, changed func()) {
 		changed()
 	}
 }
+
+func (p *borrowedPool) Announce() {}
 
 func (p *borrowedPool) Close() error { return nil }

@@ -10,20 +10,13 @@ import (
 	"github.com/errand/errand/internal/sqlstore"
 )
 
-// querier is what sql.DB, sql.Conn and sql.Tx have in common.
-type querier interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
-}
-
 // Statements run without their context's cancellation. They are short and local, watching a context
 // costs a goroutine each, and an interrupted statement rolls back its whole transaction. The waits
 // for locks, which can be long, do end with the context.
 
 // plainConn parses each statement anew.
 type plainConn struct {
-	querier
+	sqlstore.Querier
 	tables *strings.Replacer
 }
 
@@ -63,7 +56,7 @@ type preparedConn struct {
 	statements map[string]*sql.Stmt
 }
 
-func newPreparedConn(q querier, tables *strings.Replacer) *preparedConn {
+func newPreparedConn(q sqlstore.Querier, tables *strings.Replacer) *preparedConn {
 	return &preparedConn{plainConn: plainConn{q, tables}, statements: map[string]*sql.Stmt{}}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/errand/errand/internal/batch"
@@ -18,10 +17,21 @@ type dialect struct{}
 // chunk is the most rows or lanes in one statement. It bounds the number of prepared statements.
 const chunk = 64
 
-func (dialect) Migrations() [][]string {
-	return [][]string{{
-		`CREATE TABLE {schema} (version INTEGER PRIMARY KEY) STRICT`,
-		`CREATE TABLE {jobs} (
+const clock = `CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)`
+
+func (dialect) Syntax() sqlstore.Syntax {
+	return sqlstore.Syntax{
+		Migrations: migrations,
+		HasSchema:  `SELECT count(*) FROM sqlite_master WHERE name = '{schema}'`,
+		Now:        clock,
+		PutRecord:  ` ON CONFLICT (name) DO UPDATE SET value = excluded.value, written = excluded.written, rev = rev + excluded.rev`,
+		KeepRecord: ` ON CONFLICT (name) DO NOTHING`,
+	}
+}
+
+var migrations = [][]string{{
+	`CREATE TABLE {schema} (version INTEGER PRIMARY KEY) STRICT`,
+	`CREATE TABLE {jobs} (
 			id      TEXT NOT NULL UNIQUE,
 			state   INTEGER NOT NULL,
 			lane    BLOB NOT NULL,
@@ -32,48 +42,19 @@ func (dialect) Migrations() [][]string {
 			meta    BLOB,
 			payload BLOB
 		) STRICT`,
-		`CREATE INDEX {jobs}_by_lane ON {jobs} (state, lane, due, id)`,
-		`CREATE UNIQUE INDEX {jobs}_by_key ON {jobs} (job_key) WHERE job_key IS NOT NULL`,
-		`CREATE TABLE {records} (
+	`CREATE INDEX {jobs}_by_lane ON {jobs} (state, lane, due, id)`,
+	`CREATE UNIQUE INDEX {jobs}_by_key ON {jobs} (job_key) WHERE job_key IS NOT NULL`,
+	`CREATE TABLE {records} (
 			name    BLOB PRIMARY KEY,
 			value   BLOB,
 			rev     INTEGER NOT NULL,
 			written INTEGER NOT NULL
 		) STRICT, WITHOUT ROWID`,
-	}}
-}
+	`INSERT INTO {schema} (version) VALUES (1)`,
+}}
 
-func (dialect) HasSchema(ctx context.Context, conn sqlstore.Conn) (exists bool, err error) {
-	err = sqlstore.One(ctx, conn, sqlstore.SQL(`SELECT count(*) FROM sqlite_master WHERE name = '{schema}'`), &exists)
-	return exists, err
-}
-
-func (dialect) Now(context.Context, sqlstore.Conn) (store.Time, error) {
-	return store.TimeOf(time.Now()), nil
-}
-
-// Lanes hops from lane to lane in the index, so its cost does not depend on the number of jobs.
-func (dialect) Lanes(query store.LaneQuery, now store.Time) sqlstore.Statement {
-	const inLane = `FROM {jobs} j WHERE j.state = l.state AND j.lane = l.lane`
-	var args []any
-	for _, state := range query.States {
-		args = append(args, int64(state))
-	}
-	counts := `0, 0`
-	if query.Count {
-		counts = `(SELECT count(*) ` + inLane + `), (SELECT count(*) ` + inLane + ` AND j.due <= ?)`
-		args = append(args, int64(now))
-	}
-	return sqlstore.SQL(`
-		WITH RECURSIVE lanes (state, lane) AS (
-			SELECT column1, (SELECT min(lane) FROM {jobs} WHERE state = column1)
-			FROM (VALUES `+repeat("(?)", ", ", len(query.States))+`)
-			UNION ALL
-			SELECT state, (SELECT min(lane) FROM {jobs} j WHERE j.state = l.state AND j.lane > l.lane)
-			FROM lanes l WHERE lane IS NOT NULL
-		)
-		SELECT state, lane, (SELECT min(due) `+inLane+`), `+counts+`
-		FROM lanes l WHERE lane IS NOT NULL ORDER BY state, lane`, args...)
+func (dialect) Lanes(ctx context.Context, conn sqlstore.Conn, query store.LaneQuery) (store.Survey, error) {
+	return sqlstore.ReadSurvey(ctx, conn, sqlstore.HopLanes(query, clock))
 }
 
 func (dialect) Page(ctx context.Context, conn sqlstore.Conn, scan store.Scan) ([]store.Job, error) {
@@ -85,7 +66,7 @@ func page(ctx context.Context, conn sqlstore.Conn, scan store.Scan, until store.
 	lane := `SELECT ` + sqlstore.Columns(scan.MaxBytes > 0) + ` FROM {jobs}
 		WHERE state = ? AND lane = ? AND (due, id) > (?, ?) AND due <= ?`
 	for names := range slices.Chunk(scan.Lanes, chunk) {
-		query := sqlstore.SQL(repeat(lane, " UNION ALL ", len(names)) + ` ORDER BY due, id`)
+		query := sqlstore.SQL(sqlstore.Repeat(lane, " UNION ALL ", len(names)) + ` ORDER BY due, id`)
 		for _, name := range names {
 			query.Args = append(query.Args, int64(scan.State), []byte(name), int64(scan.After.Due), scan.After.ID, int64(until))
 		}
@@ -98,8 +79,12 @@ func page(ctx context.Context, conn sqlstore.Conn, scan store.Scan, until store.
 	return jobs, nil
 }
 
-// Take holds the write lock, so the jobs that it read are exactly the fronts of their lanes.
-func (dialect) Take(ctx context.Context, conn sqlstore.Conn, scan store.Scan, lease store.When) ([]store.Job, error) {
+func (dialect) Claim(ctx context.Context, conn sqlstore.Conn, claim store.Claim) ([]store.Job, error) {
+	return batch.Claim(claim, func(scan store.Scan) ([]store.Job, error) { return take(ctx, conn, scan, store.After(claim.Lease)) })
+}
+
+// take holds the write lock, so the jobs that it has read are exactly a stretch of each lane.
+func take(ctx context.Context, conn sqlstore.Conn, scan store.Scan, lease store.When) ([]store.Job, error) {
 	now := time.Now()
 	jobs, err := page(ctx, conn, scan, store.TimeOf(now))
 	if err != nil {
@@ -112,8 +97,9 @@ func (dialect) Take(ctx context.Context, conn sqlstore.Conn, scan store.Scan, le
 	for lane, job := range last {
 		_, err := conn.Exec(ctx, sqlstore.SQL(`
 			UPDATE OR FAIL {jobs} SET state = ?, due = ?, rev = rev + 1, claims = claims + 1
-			WHERE state = ? AND lane = ? AND (due, id) <= (?, ?)`,
-			int64(store.Running), int64(lease.Resolve(now)), int64(scan.State), []byte(lane), int64(job.Due), job.ID))
+			WHERE state = ? AND lane = ? AND (due, id) > (?, ?) AND (due, id) <= (?, ?)`,
+			int64(store.Running), int64(lease.Resolve(now)), int64(scan.State), []byte(lane),
+			int64(scan.After.Due), scan.After.ID, int64(job.Due), job.ID))
 		if err != nil {
 			return nil, err
 		}
@@ -121,58 +107,33 @@ func (dialect) Take(ctx context.Context, conn sqlstore.Conn, scan store.Scan, le
 	return jobs, nil
 }
 
-func (dialect) Insert(ctx context.Context, conn sqlstore.Conn, inserts []*store.Insert) (inserted int, err error) {
+func (dialect) Insert(ctx context.Context, conn sqlstore.Conn, inserts []*store.Insert) (int, error) {
 	now := time.Now()
 	var args []any
-	for rows := range slices.Chunk(inserts, chunk) {
+	return sqlstore.ExecAll(ctx, conn, slices.Chunk(inserts, chunk), func(rows []*store.Insert) sqlstore.Statement {
 		args = args[:0]
 		for _, in := range rows {
 			args = append(args, in.ID, int64(in.State), []byte(in.Lane), int64(in.Due.Resolve(now)), sqlstore.Key(in.Key), in.Meta, in.Payload)
 		}
-		n, err := conn.Exec(ctx, sqlstore.SQL(`INSERT OR IGNORE INTO {jobs} (id, state, lane, due, job_key, meta, payload) VALUES `+
-			repeat("(?,?,?,?,?,?,?)", ",", len(rows)), args...))
-		if err != nil {
-			return 0, err
-		}
-		inserted += n
-	}
-	return inserted, nil
+		return sqlstore.SQL(`INSERT OR IGNORE INTO {jobs} (id, state, lane, due, job_key, meta, payload) VALUES `+
+			sqlstore.Repeat("(?,?,?,?,?,?,?)", ",", len(rows)), args...)
+	})
 }
 
-func (dialect) Update(ctx context.Context, conn sqlstore.Conn, edits []*store.Edit) (updated int, err error) {
+func (dialect) Update(ctx context.Context, conn sqlstore.Conn, edits []*store.Edit) (int, error) {
 	now := time.Now()
-	for _, e := range edits {
+	return sqlstore.ExecAll(ctx, conn, slices.Values(edits), func(e *store.Edit) sqlstore.Statement {
 		due := int64(e.Due.Resolve(now))
-		update := sqlstore.SQL(`UPDATE {jobs} SET due = ?, meta = ? WHERE id = ? AND rev = ?`, due, e.Meta, e.Job.ID, e.Job.Rev)
-		if e.Op == store.Move {
-			update = sqlstore.SQL(`
-				UPDATE OR IGNORE {jobs} SET state = ?, lane = ?, due = ?, job_key = ?, meta = ?, rev = rev + 1, claims = 0
-				WHERE id = ? AND rev = ?`,
-				int64(e.State), []byte(e.Lane), due, sqlstore.Key(e.Key), e.Meta, e.Job.ID, e.Job.Rev)
+		if e.Op == store.Renew {
+			return sqlstore.SQL(`UPDATE {jobs} SET due = ?, meta = ? WHERE id = ? AND rev = ?`, due, e.Meta, e.Job.ID, e.Job.Rev)
 		}
-		n, err := conn.Exec(ctx, update)
-		if err != nil {
-			return 0, err
-		}
-		updated += n
-	}
-	return updated, nil
+		return sqlstore.SQL(`
+			UPDATE OR IGNORE {jobs} SET state = ?, lane = ?, due = ?, job_key = ?, meta = ?, rev = rev + 1, claims = 0
+			WHERE id = ? AND rev = ?`,
+			int64(e.State), []byte(e.Lane), due, sqlstore.Key(e.Key), e.Meta, e.Job.ID, e.Job.Rev)
+	})
 }
 
-func (dialect) In(column string, values []any) (conditions []sqlstore.Statement) {
-	for part := range slices.Chunk(values, chunk) {
-		conditions = append(conditions, sqlstore.SQL(column+" IN ("+repeat("?", ",", len(part))+")", part...))
-	}
-	return conditions
-}
-
-func (dialect) PutRecord() string {
-	return `ON CONFLICT (name) DO UPDATE SET value = excluded.value, written = excluded.written, rev = rev + excluded.rev`
-}
-
-func (dialect) KeepRecord() string { return `ON CONFLICT (name) DO NOTHING` }
-
-// repeat joins n copies of text.
-func repeat(text, separator string, n int) string {
-	return strings.Repeat(text+separator, n-1) + text
+func (dialect) In(column string, values []string) []sqlstore.Statement {
+	return sqlstore.InLists(column, values, chunk)
 }

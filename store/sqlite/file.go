@@ -56,7 +56,7 @@ func openFile(ctx context.Context, path string, o store.Options) (*filePool, err
 // connect sets up the writer, once it knows that the file is ours to change.
 func (p *filePool) connect(ctx context.Context, o store.Options) error {
 	var tables, ours int
-	err := p.Read(ctx, func(conn sqlstore.Conn) error {
+	err := p.Read(ctx, func(ctx context.Context, conn sqlstore.Conn) error {
 		return sqlstore.One(ctx, conn, sqlstore.SQL(
 			`SELECT count(*), count(*) FILTER (WHERE name GLOB '*_jobs_by_lane') FROM sqlite_master`), &tables, &ours)
 	})
@@ -88,11 +88,11 @@ func (p *filePool) connect(ctx context.Context, o store.Options) error {
 	return nil
 }
 
-func (p *filePool) Read(ctx context.Context, work func(sqlstore.Conn) error) error {
-	return waitWhile(ctx, isBusy, func() error { return work(p.readers) })
+func (p *filePool) Read(ctx context.Context, work sqlstore.Work) error {
+	return waitWhile(ctx, isBusy, func() error { return work(ctx, p.readers) })
 }
 
-func (p *filePool) Write(ctx context.Context, pushed int, work func(sqlstore.Conn) error) error {
+func (p *filePool) Write(ctx context.Context, pushed int, work sqlstore.Work) error {
 	if err := p.turn.take(ctx); err != nil {
 		return err
 	}

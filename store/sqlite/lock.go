@@ -65,13 +65,13 @@ func waitWhile(ctx context.Context, passing func(error) bool, try func() error) 
 
 // transact runs work in a write transaction. BEGIN IMMEDIATE takes the lock at once; a transaction
 // that asked for it later would fail without waiting.
-func transact(ctx context.Context, conn sqlstore.Conn, work func(sqlstore.Conn) error) error {
+func transact(ctx context.Context, conn sqlstore.Conn, work sqlstore.Work) error {
 	return waitWhile(ctx, isBusy, func() error {
 		_, err := conn.Exec(ctx, sqlstore.SQL("BEGIN IMMEDIATE"))
 		if err != nil {
 			return err
 		}
-		if err = work(conn); err == nil {
+		if err = work(ctx, conn); err == nil {
 			_, err = conn.Exec(ctx, sqlstore.SQL("COMMIT"))
 		}
 		if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/errand/errand/store"
 )
 
-// Store implements [store.Store] and [store.Joiner].
+// Store implements [store.Store], [store.Joiner] and [store.Inspector].
 type Store struct {
 	*core
 	namespace string
@@ -65,7 +65,7 @@ func inspect(path string, o store.Options) error {
 	const smallestDatabase = 512 // SQLite takes some shorter files for empty, and overwrites them
 	info, err := os.Stat(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && o.MustExist:
+	case errors.Is(err, fs.ErrNotExist) && (o.MustExist || o.NoMigrate):
 		return store.ErrNoStore
 	case errors.Is(err, fs.ErrNotExist):
 		_, err = os.Stat(filepath.Dir(path))
@@ -94,11 +94,27 @@ func Wrap(ctx context.Context, db *sql.DB, options ...store.Option) (*Store, err
 }
 
 func prepare(ctx context.Context, pool sqlstore.Pool, o store.Options) (*Store, error) {
-	s := &Store{sqlstore.New(pool, dialect{}), o.Namespace}
-	if err := s.Prepare(ctx, o); err != nil {
-		return nil, errors.Join(err, s.Close())
+	s, err := sqlstore.Open(ctx, pool, dialect{}, o)
+	if err != nil {
+		return nil, err
 	}
-	return s, nil
+	return &Store{s, o.Namespace}, nil
+}
+
+// Schema returns the SQL that creates the tables, for use with [store.NoMigrate].
+func Schema(options ...store.Option) (string, error) { return sqlstore.Schema(migrations, options) }
+
+// Inspect implements [store.Inspector].
+func (s *Store) Inspect(ctx context.Context) ([]store.Finding, error) {
+	var version string
+	var synchronous int64
+	findings, err := s.core.Inspect(ctx, sqlstore.SQL(`SELECT sqlite_version(), synchronous FROM pragma_synchronous`), &version, &synchronous)
+	durability := store.Finding{Topic: "durability", Level: store.Good, Text: "a push survives a power cut (synchronous=FULL)"}
+	if synchronous < 2 {
+		durability.Level, durability.Text = store.Warning, "a power cut can lose the latest pushes"
+		durability.Advice = "open the database with PRAGMA synchronous=FULL"
+	}
+	return append([]store.Finding{{Topic: "version", Level: store.Good, Text: "SQLite " + version}, durability}, findings...), err
 }
 
 // Join implements [store.Joiner]. tx must be on the store's file.

@@ -48,3 +48,6 @@ func (p *filePool) Watch(ctx context.Context, changed func()) {
 		}
 	}
 }
+
+// Announce has nothing to do, since watchers notice commits by themselves.
+func (p *filePool) Announce() {}

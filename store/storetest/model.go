@@ -101,10 +101,10 @@ func (m *model) write(w store.Write) {
 	case w.Delete:
 		m.records = slices.Delete(m.records, i, i+1)
 	case i < 0:
-		m.records = append(m.records, store.Record{Name: w.Name, Value: w.Value, Rev: 1})
+		m.records = append(m.records, store.Record{Name: w.Name, Value: w.Value, Rev: max(w.Step, 1)})
 	default:
 		m.records[i].Value = w.Value
-		m.records[i].Rev++
+		m.records[i].Rev += max(w.Step, 1)
 	}
 }
 
@@ -128,7 +128,8 @@ func (m *model) insert(inserts []store.Insert) map[string]string {
 // inOrder returns the jobs of a range.
 func (m *model) inOrder(r store.Range) (jobs []store.Job) {
 	for _, job := range m.jobs {
-		if job.State == r.State && slices.Contains(r.Lanes, job.Lane) {
+		behind := job.Due > r.After.Due || job.Due == r.After.Due && job.ID > r.After.ID
+		if behind && job.State == r.State && slices.Contains(r.Lanes, job.Lane) {
 			jobs = append(jobs, job)
 		}
 	}
@@ -164,13 +165,11 @@ func (m *model) scan(scan store.Scan) (page []store.Job) {
 		if len(page) == scan.Limit || scan.MaxBytes > 0 && bytes >= scan.MaxBytes {
 			break
 		}
-		if job.Due > scan.After.Due || job.Due == scan.After.Due && job.ID > scan.After.ID {
-			if scan.MaxBytes == 0 {
-				job.Payload = nil
-			}
-			bytes += len(job.Payload)
-			page = append(page, job)
+		if scan.MaxBytes == 0 {
+			job.Payload = nil
 		}
+		bytes += len(job.Payload)
+		page = append(page, job)
 	}
 	return page
 }
@@ -191,7 +190,7 @@ func (m *model) find(lookup store.Lookup) (found []store.Job) {
 func (m *model) lanes(query store.LaneQuery, sortedNames []string) (lanes []store.Lane) {
 	for _, state := range query.States {
 		for _, name := range sortedNames {
-			jobs := m.inOrder(store.Range{State: state, Lanes: []string{name}})
+			jobs := m.inOrder(store.Range{State: state, Lanes: []string{name}, After: store.Start})
 			if len(jobs) == 0 {
 				continue
 			}

@@ -59,6 +59,22 @@ func (t *trial) due() store.When {
 
 func (t *trial) bytes() []byte { return bytes.Repeat([]byte{byte(t.IntN(256))}, t.IntN(4)) }
 
+// payload is now and then large, since stores may keep large ones apart.
+func (t *trial) payload() []byte {
+	if t.IntN(40) == 0 {
+		return bytes.Repeat(t.bytes(), 9000)
+	}
+	return t.bytes()
+}
+
+func (t *trial) position() store.Position {
+	if len(t.model.jobs) == 0 || t.IntN(3) > 0 {
+		return store.Start
+	}
+	job := pick(t, t.model.jobs)
+	return job.Position()
+}
+
 func (t *trial) randomEdit() store.Edit {
 	job := pick(t, t.model.jobs)
 	if t.seen = append(t.seen, job); t.IntN(5) == 0 {
@@ -73,7 +89,7 @@ func (t *trial) randomEdit() store.Edit {
 }
 
 func (t *trial) randomWrite() store.Write {
-	w := store.Write{Name: pick(t, modelRecords), Value: t.bytes(), Guarded: t.IntN(2) == 0}
+	w := store.Write{Name: pick(t, modelRecords), Value: t.bytes(), Step: t.Int64N(3), Guarded: t.IntN(2) == 0}
 	if i := t.model.record(w.Name); w.Guarded && i >= 0 {
 		w.Rev = t.model.records[i].Rev
 	}
@@ -88,7 +104,7 @@ func (t *trial) randomInsert() store.Insert {
 	t.ids++
 	return store.Insert{
 		ID: id(t.ids - 1), State: t.state(), Lane: pick(t, modelLanes), Due: t.due(),
-		Key: pick(t, modelKeys), Meta: t.bytes(), Payload: t.bytes(),
+		Key: pick(t, modelKeys), Meta: t.bytes(), Payload: t.payload(),
 	}
 }
 
@@ -114,7 +130,7 @@ func (t *trial) tryClaim() {
 	for lanes := range slices.Chunk(some(t, modelLanes), 1+t.IntN(3)) {
 		p := store.Pick{Limit: 1 + t.IntN(5)}
 		for _, state := range some(t, []store.State{store.Running, store.Waiting}) {
-			p.Ranges = append(p.Ranges, store.Range{State: state, Lanes: lanes})
+			p.Ranges = append(p.Ranges, store.Range{State: state, Lanes: lanes, After: t.position()})
 		}
 		claim.Picks = append(claim.Picks, p)
 	}
@@ -134,12 +150,8 @@ func (t *trial) tryClaim() {
 
 func (t *trial) tryScan() {
 	scan := store.Scan{
-		Range: store.Range{State: t.state(), Lanes: some(t, modelLanes)},
-		After: store.Start, Limit: 1 + t.IntN(8), MaxBytes: pick(t, []int{0, 4, noLimit}),
-	}
-	if len(t.model.jobs) > 0 && t.IntN(2) == 0 {
-		job := pick(t, t.model.jobs)
-		scan.After = job.Position()
+		Range: store.Range{State: t.state(), Lanes: some(t, modelLanes), After: t.position()},
+		Limit: 1 + t.IntN(8), MaxBytes: pick(t, []int{0, 4, noLimit}),
 	}
 	page, err := t.store.Scan(t.Context(), scan)
 	t.check(err)

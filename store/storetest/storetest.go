@@ -79,7 +79,7 @@ func (s subject) edit(edits ...store.Edit) store.Outcome {
 }
 
 func claimOf(limit int, lease time.Duration, lanes ...string) store.Claim {
-	ranges := []store.Range{{State: store.Running, Lanes: lanes}, {State: store.Waiting, Lanes: lanes}}
+	ranges := []store.Range{{State: store.Running, Lanes: lanes, After: store.Start}, {State: store.Waiting, Lanes: lanes, After: store.Start}}
 	return store.Claim{Picks: []store.Pick{{Ranges: ranges, Limit: limit}}, Lease: lease, MaxBytes: noLimit}
 }
 
@@ -109,7 +109,7 @@ func (s subject) find(ids ...string) []store.Job {
 	return jobs
 }
 
-var allStates = []store.State{store.Waiting, store.Running, store.Blocked, store.Failed, store.Done}
+var allStates = store.States()
 
 func (s subject) survey() store.Survey {
 	s.Helper()

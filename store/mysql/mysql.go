@@ -1,0 +1,146 @@
+// Package mysql keeps Errand's state in MySQL or MariaDB.
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/errand/errand/internal/address"
+	"github.com/errand/errand/internal/sqlstore"
+	"github.com/errand/errand/store"
+)
+
+// Store implements [store.Store], [store.Joiner] and [store.Inspector].
+type Store struct {
+	*core
+	tables *strings.Replacer
+}
+
+type core = sqlstore.Store
+
+// Open connects to mysql://user:password@host:port/database. The URL takes these parameters: socket
+// for a Unix socket; tls=true, or ca, cert, key and skip_verify; and skip_locked=false to claim as on a
+// server that lacks SKIP LOCKED.
+func Open(ctx context.Context, url string, options ...store.Option) (*Store, error) {
+	return address.Open(url, options, func(u *address.URL, o store.Options) (*Store, error) {
+		skipLocked := u.Take("skip_locked") != "false"
+		config, err := configure(u)
+		if err != nil {
+			return nil, err
+		}
+		connector, err := mysql.NewConnector(config)
+		if err != nil {
+			return nil, err
+		}
+		db := sql.OpenDB(impatient{connector})
+		db.SetMaxOpenConns(8)
+		db.SetMaxIdleConns(8)
+		db.SetConnMaxIdleTime(10 * time.Second)
+		return open(ctx, &pool{db: db, owned: true}, skipLocked, o)
+	})
+}
+
+func configure(u *address.URL) (config *mysql.Config, err error) {
+	if u.Database == "" {
+		return nil, errors.New("the URL names no database; write it like mysql://user:password@host/database")
+	}
+	config = mysql.NewConfig()
+	config.User, config.Passwd, config.DBName = u.User, u.Password, u.Database
+	config.Net, config.Addr = "tcp", u.Host
+	if socket := u.Take("socket"); socket != "" {
+		config.Net, config.Addr = "unix", socket
+	}
+	config.InterpolateParams = true // one round trip for a statement, in place of three
+	config.MaxAllowedPacket = 0     // ask the server
+	config.RejectReadOnly = true    // after a failover, a new connection may lead to the new primary
+	config.Logger = &mysql.NopLogger{}
+	// With the timeout, the server frees the locks of a frozen process.
+	config.Params = map[string]string{"autocommit": "1", "wait_timeout": "15"}
+	switch tls := u.Take("tls"); tls {
+	case "", "false", "true":
+		config.TLS, err = u.TLS(tls == "true")
+	default:
+		err = fmt.Errorf("the URL has tls=%.20q; write true or false", tls)
+	}
+	return config, cmp.Or(err, u.Finish("namespace, migrate, socket, tls, ca, cert, key, skip_verify and skip_locked"))
+}
+
+// Wrap keeps the store in the database of an application's pool, which must use the driver
+// github.com/go-sql-driver/mysql. With interpolateParams=true it is about as fast as [Open].
+// Close leaves the pool open.
+func Wrap(ctx context.Context, db *sql.DB, options ...store.Option) (*Store, error) {
+	o, err := store.Configure(options)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, &pool{db: db}, true, o)
+}
+
+func open(ctx context.Context, p *pool, skipLocked bool, o store.Options) (*Store, error) {
+	p.tables = sqlstore.Tables(o.Namespace)
+	d, err := discover(ctx, p)
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	d.skipLocked = d.skipLocked && skipLocked
+	s, err := sqlstore.Open(ctx, p, sqlstore.OnServer(d), o)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{s, p.tables}, nil
+}
+
+// discover asks the server what it can do. Version numbers say little, with so many forks about.
+func discover(ctx context.Context, p *pool) (d dialect, err error) {
+	err = p.Read(ctx, func(ctx context.Context, conn sqlstore.Conn) error {
+		var autocommit bool
+		if err := sqlstore.One(ctx, conn, sqlstore.SQL(`SELECT @@max_allowed_packet, @@autocommit`), &d.packet, &autocommit); err != nil {
+			return err
+		}
+		if !autocommit {
+			return errors.New("the pool's connections have autocommit off, so pushes would be lost; add autocommit=1 to its DSN")
+		}
+		_, err := conn.Exec(ctx, sqlstore.SQL(`SELECT 1 FROM DUAL FOR UPDATE SKIP LOCKED`))
+		if d.skipLocked = err == nil; number(err) == errSyntax {
+			return nil
+		}
+		return err
+	})
+	return d, err
+}
+
+// Join implements [store.Joiner].
+func (s *Store) Join(tx *sql.Tx) store.Applier { return s.Within(conn{tx, s.tables}) }
+
+// Schema returns the SQL that creates the tables, for use with [store.NoMigrate].
+func Schema(options ...store.Option) (string, error) { return sqlstore.Schema(migrations, options) }
+
+// Inspect implements [store.Inspector].
+func (s *Store) Inspect(ctx context.Context) ([]store.Finding, error) {
+	var version string
+	var flush, packet int
+	findings, err := s.core.Inspect(ctx, sqlstore.SQL(`SELECT VERSION(), @@innodb_flush_log_at_trx_commit, @@max_allowed_packet`), &version, &flush, &packet)
+	if !strings.Contains(version, "MariaDB") {
+		version = "MySQL " + version
+	}
+	durability := store.Finding{Topic: "durability", Level: store.Good, Text: "a push survives a crash or a power cut of the server"}
+	if flush == 0 || flush == 2 {
+		durability.Level = store.Warning
+		durability.Text = fmt.Sprintf("a power cut can lose the last second of pushes (innodb_flush_log_at_trx_commit=%d)", flush)
+		durability.Advice = "set innodb_flush_log_at_trx_commit=1"
+	}
+	if limit := maxPayload(packet); limit < 16<<20 {
+		findings = append(findings, store.Finding{
+			Topic: "payloads", Level: store.Warning, Text: fmt.Sprintf("those above %d bytes are refused, because of max_allowed_packet", limit),
+			Advice: "to allow 16 MiB, set max_allowed_packet=32M",
+		})
+	}
+	return append([]store.Finding{{Topic: "version", Level: store.Good, Text: version}, durability}, findings...), err
+}

@@ -1,0 +1,19 @@
+package postgres_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/errand/errand/internal/testenv"
+	"github.com/errand/errand/store"
+	"github.com/errand/errand/store/storetest"
+)
+
+func TestMain(m *testing.M) { os.Exit(testenv.Suite{M: m}.Run()) }
+
+var must = testenv.Must
+
+func TestContract(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, func(t *testing.T) store.Store { return testenv.Open(t, testenv.Postgres.Address(t)) })
+}

@@ -1,0 +1,139 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/errand/errand/internal/remote"
+	"github.com/errand/errand/internal/sqlstore"
+)
+
+// nativeSource is a pool of pgx.
+type nativeSource struct {
+	pool  *pgxpool.Pool
+	owned bool
+}
+
+func (s *nativeSource) use(ctx context.Context, texts *texts, transaction bool, work func(sqlstore.Conn) error) error {
+	acquired, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer acquired.Release() // it closes a connection that is still in a transaction
+	conn := &nativeConn{batcher: acquired, texts: texts, alone: !transaction}
+	if transaction {
+		conn.before = []string{"BEGIN ISOLATION LEVEL READ COMMITTED", settings}
+	}
+	err = work(conn)
+	if transaction && conn.before == nil {
+		end := "COMMIT"
+		if err != nil {
+			end = "ROLLBACK"
+		}
+		_, endErr := acquired.Exec(ctx, end)
+		err = cmp.Or(err, endErr)
+	}
+	if state(err) == "25006" {
+		_ = acquired.Conn().Close(ctx) // after a failover, the address may lead to the new primary
+	}
+	return err
+}
+
+func (s *nativeSource) close() {
+	if s.owned {
+		s.pool.Close()
+	}
+}
+
+// listen takes a connection out of the pool for good, so that no other user of it is ever listening.
+func (s *nativeSource) listen(ctx context.Context, channel string, heard func()) {
+	acquired, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return
+	}
+	// A pooler makes up the process ID. It would accept LISTEN, and never deliver.
+	var pid uint32
+	if err := acquired.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&pid); err != nil || pid != acquired.Conn().PgConn().PID() {
+		acquired.Release()
+		return
+	}
+	conn := acquired.Hijack()
+	defer func() { _ = conn.Close(ctx) }()
+	for {
+		// Saying it again now and then also finds a connection that has died in silence.
+		answer, cancel := context.WithTimeout(ctx, remote.ConnectTimeout)
+		_, err := conn.Exec(answer, "LISTEN "+channel)
+		cancel()
+		if err != nil {
+			return
+		}
+		quiet, cancel := context.WithTimeout(ctx, 30*time.Second)
+		for err == nil {
+			heard()
+			_, err = conn.WaitForNotification(quiet)
+		}
+		cancel()
+	}
+}
+
+// nativeConn sends each statement in one round trip with whatever must come before it.
+type nativeConn struct {
+	batcher interface {
+		SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
+	}
+	texts  *texts
+	before []string // goes with the next statement
+	alone  bool     // each statement is a transaction, and so needs the settings again
+}
+
+func (c *nativeConn) send(ctx context.Context, s sqlstore.Statement, read func(pgx.BatchResults) error) error {
+	before := c.before
+	if c.before = nil; c.alone && !strings.HasPrefix(s.SQL, "INSERT") {
+		before = []string{settings}
+	}
+	batch := &pgx.Batch{}
+	for _, text := range before {
+		batch.Queue(text)
+	}
+	batch.Queue(c.texts.of(s), s.Args...)
+	results := c.batcher.SendBatch(ctx, batch)
+	var err error
+	for i := 0; i < len(before) && err == nil; i++ {
+		_, err = results.Exec()
+	}
+	if err == nil {
+		err = read(results)
+	}
+	return conflict(cmp.Or(err, results.Close()))
+}
+
+func (c *nativeConn) Exec(ctx context.Context, s sqlstore.Statement) (affected int, err error) {
+	err = c.send(ctx, s, func(results pgx.BatchResults) error {
+		tag, err := results.Exec()
+		affected = int(tag.RowsAffected())
+		return err
+	})
+	return affected, err
+}
+
+func (c *nativeConn) Query(ctx context.Context, s sqlstore.Statement, each func(sqlstore.Row) error) error {
+	return c.send(ctx, s, func(results pgx.BatchResults) error {
+		rows, err := results.Query()
+		if err != nil {
+			return err
+		}
+		for err == nil && rows.Next() {
+			err = each(rows)
+		}
+		if rows.Close(); errors.Is(err, sqlstore.ErrEnough) {
+			err = nil
+		}
+		return cmp.Or(err, rows.Err())
+	})
+}

@@ -1,0 +1,123 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/errand/errand/internal/remote"
+	"github.com/errand/errand/internal/sqlstore"
+)
+
+// settings hold for one transaction. A queue's statistics are always out of date, so the planner is
+// told to walk the indexes whatever it believes. The timeout frees the locks of a frozen process.
+const settings = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+	set_config('enable_sort', 'off', true), set_config('enable_hashjoin', 'off', true),
+	set_config('enable_mergejoin', 'off', true), set_config('jit', 'off', true),
+	set_config('idle_in_transaction_session_timeout', '10s', true)`
+
+// source is a pool of pgx or of database/sql.
+type source interface {
+	// use runs work on a connection, under the settings, and in a transaction if asked.
+	use(ctx context.Context, texts *texts, transaction bool, work func(sqlstore.Conn) error) error
+	// listen calls heard for each notification on the channel, for as long as it can.
+	listen(ctx context.Context, channel string, heard func())
+	close()
+}
+
+// pool implements [sqlstore.Pool].
+type pool struct {
+	source source
+	texts  *texts
+	poller remote.Poller
+	notify notifier
+}
+
+func newPool(from source, namespace string) *pool {
+	p := &pool{source: from, texts: &texts{namespace: namespace, tables: sqlstore.Tables(namespace)}}
+	p.notify.send = func(ctx context.Context) {
+		_ = from.use(ctx, p.texts, false, func(conn sqlstore.Conn) error { return notify(ctx, conn) }) // polls make up for it
+	}
+	return p
+}
+
+func (p *pool) Read(ctx context.Context, work sqlstore.Work) error { return p.run(ctx, 0, false, work) }
+
+func (p *pool) Write(ctx context.Context, pushed int, work sqlstore.Work) error {
+	p.poller.Active()
+	return p.run(ctx, pushed, true, work)
+}
+
+func (p *pool) run(ctx context.Context, bytes int, transaction bool, work sqlstore.Work) error {
+	return remote.Send(ctx, bytes, judge, func(ctx context.Context) error {
+		return p.source.use(ctx, p.texts, transaction, func(conn sqlstore.Conn) error { return work(ctx, conn) })
+	})
+}
+
+func (p *pool) Announce() { p.notify.ask() }
+
+func (p *pool) Watch(ctx context.Context, changed func()) {
+	p.poller.Listen(ctx, changed, func(ctx context.Context) { p.source.listen(ctx, p.texts.namespace+"_jobs", changed) })
+}
+
+func (p *pool) Close() error {
+	p.notify.close()
+	p.source.close()
+	return nil
+}
+
+// state returns the SQLSTATE of a server's error, from any driver, or "".
+func state(err error) string {
+	var coded interface{ SQLState() string }
+	if errors.As(err, &coded) {
+		return coded.SQLState()
+	}
+	return ""
+}
+
+func judge(err error) remote.Fault {
+	switch code := state(err); {
+	case code == "40001", code == "40P01": // serialization failure, deadlock
+		return remote.Contended
+	case code == "57P01", code == "57P02", code == "57P03", code == "57P05", // shutting down, crashed, starting, idle
+		code == "53300", code == "25006", code == "25P03", // too many connections, a standby, idle in a transaction
+		strings.HasPrefix(code, "08") && !strings.Contains(err.Error(), "authentication") && !strings.Contains(err.Error(), "no such"),
+		code == "" && (remote.Broken(err) || errors.Is(err, pgconn.ErrConnClosed)):
+		return remote.Away
+	}
+	return remote.Final
+}
+
+// conflict marks the error of a statement that met an existing ID or key.
+func conflict(err error) error {
+	if state(err) == "23505" {
+		return fmt.Errorf("%w: %w", sqlstore.ErrConflict, err)
+	}
+	return err
+}
+
+// texts turns the shared form of statements into PostgreSQL's, once for each.
+type texts struct {
+	namespace string
+	tables    *strings.Replacer
+	known     sync.Map
+}
+
+func (t *texts) of(s sqlstore.Statement) string {
+	if text, ok := t.known.Load(s.SQL); ok {
+		return text.(string)
+	}
+	var text strings.Builder
+	for i, part := range strings.Split(t.tables.Replace(s.SQL), "?") {
+		if i > 0 {
+			fmt.Fprintf(&text, "$%d", i)
+		}
+		text.WriteString(part)
+	}
+	t.known.Store(s.SQL, text.String())
+	return text.String()
+}

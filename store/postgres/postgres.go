@@ -1,0 +1,139 @@
+// Package postgres keeps Errand's state in PostgreSQL, also behind PgBouncer.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/errand/errand/internal/address"
+	"github.com/errand/errand/internal/remote"
+	"github.com/errand/errand/internal/sqlstore"
+	"github.com/errand/errand/store"
+)
+
+// Store implements [store.Store], [store.Joiner] and [store.Inspector].
+type Store struct {
+	*core
+	notify *notifier
+	texts  *texts
+}
+
+type core = sqlstore.Store
+
+// Open connects to postgres://user:password@host:port/database. The URL takes libpq's and pgxpool's
+// parameters, such as sslmode, search_path and pool_max_conns, and socket for the folder of a Unix socket.
+func Open(ctx context.Context, url string, options ...store.Option) (*Store, error) {
+	return address.Open(url, options, func(u *address.URL, o store.Options) (*Store, error) {
+		config, err := configure(u)
+		if err != nil {
+			return nil, err
+		}
+		pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+		if err != nil {
+			return nil, err
+		}
+		return open(ctx, &nativeSource{pool: pool, owned: true}, o)
+	})
+}
+
+func configure(u *address.URL) (*pgxpool.Config, error) {
+	if socket := u.Take("socket"); socket != "" {
+		u.Params.Set("host", socket)
+	}
+	for name, value := range map[string]string{
+		// No named statements, which PgBouncer cannot follow from one transaction to the next.
+		"default_query_exec_mode": "cache_describe",
+		"connect_timeout":         fmt.Sprint(remote.ConnectTimeout.Seconds()),
+		"application_name":        "errand",
+		"pool_max_conns":          "8",
+	} {
+		if !u.Params.Has(name) {
+			u.Params.Set(name, value)
+		}
+	}
+	// The passwords stay out of the text, since errors repeat it.
+	keyPassword := u.Take("sslpassword")
+	plain := url.URL{Scheme: "postgres", Host: u.Host, Path: "/" + u.Database, RawQuery: u.Params.Encode()}
+	if u.User != "" {
+		plain.User = url.User(u.User)
+	}
+	if keyPassword != "" {
+		return nil, errors.New("sslpassword is not supported in the URL; set PGSSLPASSWORD")
+	}
+	config, err := pgxpool.ParseConfig(plain.String())
+	if err != nil {
+		return nil, err
+	}
+	if u.Password != "" {
+		config.ConnConfig.Password = u.Password
+	}
+	// A pooler may pass on other clients' notifications, which pgx would keep for ever.
+	config.ConnConfig.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
+	return config, nil
+}
+
+// WrapPool keeps the store in the database of an application's pool. Each running worker takes one
+// connection out of the pool to listen on. Close leaves the pool open.
+func WrapPool(ctx context.Context, pool *pgxpool.Pool, options ...store.Option) (*Store, error) {
+	return wrap(ctx, &nativeSource{pool: pool}, options)
+}
+
+// Wrap is [WrapPool] for database/sql, with any PostgreSQL driver. Since database/sql cannot listen,
+// its workers poll.
+func Wrap(ctx context.Context, db *sql.DB, options ...store.Option) (*Store, error) {
+	return wrap(ctx, standardSource{db}, options)
+}
+
+func wrap(ctx context.Context, from source, options []store.Option) (*Store, error) {
+	o, err := store.Configure(options)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, from, o)
+}
+
+func open(ctx context.Context, from source, o store.Options) (*Store, error) {
+	p := newPool(from, o.Namespace)
+	s, err := sqlstore.Open(ctx, p, sqlstore.OnServer(dialect{}), o)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{s, &p.notify, p.texts}, nil
+}
+
+// Join implements [store.Joiner].
+func (s *Store) Join(tx *sql.Tx) store.Applier { return s.within(standardConn{tx, s.texts}) }
+
+// JoinPgx is Join for a transaction of pgx. Pass its result to errand's Client.Within.
+func (s *Store) JoinPgx(tx pgx.Tx) store.Applier {
+	return s.within(&nativeConn{batcher: tx, texts: s.texts})
+}
+
+// Schema returns the SQL that creates the tables, for use with [store.NoMigrate].
+func Schema(options ...store.Option) (string, error) { return sqlstore.Schema(migrations, options) }
+
+// Inspect implements [store.Inspector].
+func (s *Store) Inspect(ctx context.Context) ([]store.Finding, error) {
+	var version, fsync, commit, autovacuum string
+	findings, err := s.core.Inspect(ctx, sqlstore.SQL(`SELECT current_setting('server_version'), current_setting('fsync'),
+		current_setting('synchronous_commit'), current_setting('autovacuum')`), &version, &fsync, &commit, &autovacuum)
+	durability := store.Finding{Topic: "durability", Level: store.Good, Text: "a push survives a crash or a power cut of the server"}
+	if fsync == "off" || commit == "off" {
+		durability.Level = store.Warning
+		durability.Text = fmt.Sprintf("a crash can lose pushes (fsync=%s, synchronous_commit=%s)", fsync, commit)
+		durability.Advice = "turn both settings on"
+	}
+	if autovacuum == "off" {
+		findings = append(findings, store.Finding{
+			Topic: "vacuum", Level: store.Problem, Text: "autovacuum is off, so the space of finished jobs is never freed", Advice: "set autovacuum=on",
+		})
+	}
+	return append([]store.Finding{{Topic: "version", Level: store.Good, Text: "PostgreSQL " + version}, durability}, findings...), err
+}

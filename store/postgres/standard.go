@@ -1,0 +1,70 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/errand/errand/internal/sqlstore"
+)
+
+// standardSource is an application's pool of database/sql.
+type standardSource struct{ db *sql.DB }
+
+// use always has a transaction, since the settings need one.
+func (s standardSource) use(ctx context.Context, texts *texts, _ bool, work func(sqlstore.Conn) error) error {
+	return sqlstore.InTransaction(ctx, s.db, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, settings); err != nil {
+			return err
+		}
+		return work(standardConn{tx, texts})
+	})
+}
+
+func (standardSource) listen(context.Context, string, func()) {}
+
+func (standardSource) close() {}
+
+// standardConn is a transaction of database/sql.
+type standardConn struct {
+	tx    *sql.Tx
+	texts *texts
+}
+
+func (c standardConn) Exec(ctx context.Context, s sqlstore.Statement) (int, error) {
+	n, err := sqlstore.Affected(c.tx.ExecContext(ctx, c.texts.of(s), spellArrays(s.Args)...))
+	return n, conflict(err)
+}
+
+func (c standardConn) Query(ctx context.Context, s sqlstore.Statement, each func(sqlstore.Row) error) error {
+	rows, err := c.tx.QueryContext(ctx, c.texts.of(s), spellArrays(s.Args)...)
+	if err != nil {
+		return err
+	}
+	return sqlstore.Each(rows, each)
+}
+
+// spellArrays writes arrays as text, which is the one form that every driver passes on.
+func spellArrays(args []any) []any {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		var oid uint32
+		switch arg.(type) {
+		case []string:
+			oid = pgtype.TextArrayOID
+		case [][]byte:
+			oid = pgtype.ByteaArrayOID
+		case []int64:
+			oid = pgtype.Int8ArrayOID
+		case []bool:
+			oid = pgtype.BoolArrayOID
+		default:
+			continue
+		}
+		text, _ := pgtype.NewMap().Encode(oid, pgtype.TextFormatCode, arg, nil) // these types always encode
+		args[i] = string(text)
+	}
+	return args
+}

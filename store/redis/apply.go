@@ -1,0 +1,155 @@
+package redis
+
+import (
+	"context"
+	"slices"
+
+	"github.com/errand/errand/internal/batch"
+	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/remote"
+	"github.com/errand/errand/store"
+)
+
+// Apply implements [store.Store]. Each round that fails leaves out at least one change.
+func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outcome, error) {
+	s.poller.Active()
+	plan, pushed := batch.New(changes), batch.Pushed(changes)
+	for {
+		r := &request{store: s, keys: s.keys("receipt:"+job.NewID(), "keys", "records", "names")}
+		r.add(remote.ReceiptLife.Milliseconds(), pushed > 0)
+		writes := plan.Writes()
+		r.guards(plan, writes)
+		r.edits(plan)
+		r.writes(writes)
+		r.inserts(plan)
+		answer, err := s.run(ctx, applyScript, pushed, r.keys, r.args).StringSlice()
+		if err != nil {
+			return nil, err
+		}
+		if answer[0] == "done" {
+			noteHolders(plan, answer[1:])
+			return plan.Outcomes, nil
+		}
+		failed := failedGuards{}
+		for _, guard := range answer[1:] {
+			failed[guard] = true
+		}
+		plan.Check(failed)
+	}
+}
+
+// failedGuards are named as apply.lua names them.
+type failedGuards map[string]bool
+
+func (f failedGuards) HasJob(id string, rev int64) bool      { return !f["j"+encodeRev(rev)+id] }
+func (f failedGuards) KeyHeld(key string) bool               { return f["k"+key] }
+func (f failedGuards) HasRecord(name string, rev int64) bool { return !f["r"+encodeRev(rev)+name] }
+
+func noteHolders(plan *batch.Plan, pairs []string) {
+	if len(pairs) == 0 {
+		return
+	}
+	holders := map[string]string{}
+	for pair := range slices.Chunk(pairs, 2) {
+		holders[pair[0]] = pair[1]
+	}
+	for i, in := range plan.Inserts {
+		if holder, skipped := holders[in.ID]; skipped {
+			plan.Held(i, in.ID, holder)
+		}
+	}
+}
+
+func (r *request) guards(plan *batch.Plan, writes []store.Write) {
+	byRev := map[int64][]string{}
+	for e := range plan.Edits {
+		byRev[e.Job.Rev] = append(byRev[e.Job.Rev], e.Job.ID)
+		if e.TakesKey() {
+			r.add("k", e.Key)
+		}
+	}
+	for rev, ids := range byRev {
+		r.add("j", encodeRev(rev))
+		r.list(ids)
+	}
+	for _, w := range writes {
+		if w.Guarded {
+			r.add("r", encodeRev(w.Rev), w.Name)
+		}
+	}
+}
+
+// edits go by what the caller read of each job, which its guard has shown to be still true.
+func (r *request) edits(plan *batch.Plan) {
+	leaving := map[int][]string{}
+	var deleted, freed, held, stamps []string
+	var places []any
+	for e := range plan.Edits {
+		lane := r.lane(e.Job.State, e.Job.Lane)
+		leaving[lane] = append(leaving[lane], e.Job.ID)
+		if e.Job.Key != "" && (e.Op == store.Delete || e.Op == store.Move && e.Key != e.Job.Key) {
+			freed = append(freed, e.Job.Key)
+		}
+		if e.TakesKey() {
+			held = append(held, e.Key, e.Job.ID)
+		}
+		switch e.Op {
+		case store.Delete:
+			deleted = append(deleted, e.Job.ID)
+			continue
+		case store.Move:
+			lane = r.lane(e.State, e.Lane)
+		case store.Renew:
+		}
+		stamps, places = append(stamps, e.Job.ID, encodeStamp(e)), append(places, encodePlace(lane, e.Due))
+	}
+	for lane, ids := range leaving {
+		r.add("leave", lane)
+		r.list(ids)
+	}
+	r.section("delete", deleted)
+	r.section("free", freed)
+	r.section("hold", held)
+	r.section("stamp", stamps)
+	r.add(places...)
+}
+
+func (r *request) section(name string, values []string) {
+	if len(values) > 0 {
+		r.add(name)
+		r.list(values)
+	}
+}
+
+func (r *request) writes(writes []store.Write) {
+	for _, w := range writes {
+		if w.Delete {
+			r.add("drop", w.Name)
+		} else {
+			r.add("put", w.Name, w.Step, w.Value)
+		}
+	}
+}
+
+func (r *request) inserts(plan *batch.Plan) {
+	var ids []string
+	var bodies, places, keys, larges []any
+	var last *store.Insert
+	extras := false
+	for _, in := range plan.Inserts {
+		body, large := encodeBody(in)
+		if last != nil && last.State == in.State && last.Lane == in.Lane && last.Due == in.Due {
+			places = append(places, places[len(places)-1])
+		} else {
+			places = append(places, encodePlace(r.lane(in.State, in.Lane), in.Due))
+		}
+		ids, bodies, keys, larges = append(ids, in.ID), append(bodies, body), append(keys, &in.Key), append(larges, large)
+		last, extras = in, extras || in.Key != "" || large != nil
+	}
+	if r.section("insert", ids); len(ids) > 0 {
+		if !extras {
+			keys, larges = nil, nil
+		}
+		r.args = slices.Concat(r.args, []any{extras}, bodies, places, keys, larges)
+	}
+}

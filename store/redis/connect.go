@@ -1,0 +1,101 @@
+package redis
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/errand/errand/internal/address"
+	"github.com/errand/errand/internal/remote"
+)
+
+func connect(ctx context.Context, u *address.URL) (redis.UniversalClient, error) {
+	socket := u.Take("socket")
+	options, err := configure(u)
+	switch {
+	case err != nil:
+		return nil, err
+	case options.MasterName != "":
+		return redis.NewFailoverClient(options.Failover()), nil
+	case len(options.Addrs) > 1:
+		return redis.NewClusterClient(options.Cluster()), nil
+	}
+	single := options.Simple()
+	if socket != "" {
+		single.Network, single.Addr = "unix", socket
+	}
+	client := redis.NewClient(single)
+	var cluster bool
+	err = remote.Send(ctx, 0, judge, func(ctx context.Context) error {
+		// HELLO needs no privilege. A server that is too old for it says so in INFO.
+		hello := redis.NewMapStringInterfaceCmd(ctx, "hello", 2)
+		err := client.Process(ctx, hello)
+		if redis.HasErrorPrefix(err, "unknown command") {
+			info, err := client.Info(ctx, "cluster").Result()
+			cluster = strings.Contains(info, "cluster_enabled:1")
+			return err
+		}
+		if cluster = hello.Val()["mode"] == "cluster"; hello.Val()["mode"] == "sentinel" {
+			return errors.New("this is a Sentinel; name its master with ?master=NAME")
+		}
+		return err
+	})
+	if err == nil && !cluster {
+		return client, nil
+	}
+	if err := errors.Join(err, client.Close()); err != nil {
+		return nil, err
+	}
+	return redis.NewClusterClient(options.Cluster()), nil
+}
+
+func configure(u *address.URL) (*redis.UniversalOptions, error) {
+	options := &redis.UniversalOptions{
+		Username: u.User, Password: u.Password,
+		MasterName: u.Take("master"), SentinelUsername: u.Take("sentinel_user"), SentinelPassword: u.Take("sentinel_password"),
+		Protocol: 2, DisableIdentity: true, MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+		// Time limits and retries are those that all stores share.
+		DialTimeout: remote.ConnectTimeout, DialerRetries: 1, MaxRetries: -1, ReadTimeout: -1, WriteTimeout: -1, ContextTimeoutEnabled: true,
+	}
+	port := "6379"
+	if options.MasterName != "" {
+		port = "26379"
+	}
+	for host := range strings.SplitSeq(u.Host, ",") {
+		if _, _, err := net.SplitHostPort(host); err != nil {
+			host = cmp.Or(host, "localhost") + ":" + port
+		}
+		options.Addrs = append(options.Addrs, host)
+	}
+	var dbErr, tlsErr error
+	if options.DB, dbErr = strconv.Atoi(cmp.Or(u.Database, "0")); dbErr != nil || options.DB < 0 {
+		dbErr = fmt.Errorf("the database %.30q is not a number; to keep applications apart by name, use ?namespace=", u.Database)
+	}
+	options.TLSConfig, tlsErr = u.TLS(u.Scheme == "rediss")
+	return options, cmp.Or(dbErr, tlsErr, u.Finish("namespace, socket, master, sentinel_user, sentinel_password, ca, cert, key and skip_verify"))
+}
+
+func isTimeout(err error) bool {
+	network, ok := errors.AsType[net.Error](err)
+	return ok && network.Timeout()
+}
+
+func judge(err error) remote.Fault {
+	if remote.Broken(err) || errors.Is(err, redis.ErrPoolTimeout) {
+		return remote.Away
+	}
+	// A replica answers READONLY in the middle of a failover, inside the error of a script.
+	for _, word := range []string{"LOADING ", "READONLY ", "BUSY ", "MASTERDOWN ", "CLUSTERDOWN ", "TRYAGAIN ", "NOREPLICAS ", "MOVED ", "max number of clients"} {
+		if strings.Contains(err.Error(), word) {
+			return remote.Away
+		}
+	}
+	return remote.Final
+}

@@ -1,0 +1,130 @@
+// Package redis keeps Errand's state in Redis or Valkey: on one server, under Sentinel, or in a Cluster.
+//
+// A push is as durable as the server's own persistence and replication.
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/errand/errand/internal/address"
+	"github.com/errand/errand/internal/remote"
+	"github.com/errand/errand/store"
+)
+
+// Store implements [store.Store] and [store.Inspector].
+type Store struct {
+	client redis.UniversalClient
+	owned  bool
+	// prefix starts every key. Its braces keep all of them in one slot of a Cluster.
+	prefix  string
+	fixed   []string // the keys that every script gets
+	version int      // of the stored format
+	poller  remote.Poller
+}
+
+// formatVersion is that of the keys and of the encodings in codec.go.
+const formatVersion = 1
+
+// Open connects to redis://user:password@host:port/database, or rediss:// for TLS. It finds out by
+// itself whether that is a Cluster, and takes several hosts with commas. The URL's parameters are
+// socket for a Unix socket; master, sentinel_user and sentinel_password if the hosts are Sentinels;
+// and ca, cert, key and skip_verify for TLS.
+//
+// A server whose eviction policy can take job keys is refused.
+func Open(ctx context.Context, url string, options ...store.Option) (*Store, error) {
+	return address.Open(url, options, func(u *address.URL, o store.Options) (*Store, error) {
+		client, err := connect(ctx, u)
+		if err != nil {
+			return nil, err
+		}
+		s, err := open(ctx, client, o)
+		if err != nil {
+			return nil, errors.Join(err, client.Close())
+		}
+		s.owned = true
+		return s, nil
+	})
+}
+
+// Wrap keeps the store on an application's client, which must not send reads to replicas.
+// Close leaves the client open.
+func Wrap(ctx context.Context, client redis.UniversalClient, options ...store.Option) (*Store, error) {
+	o, err := store.Configure(options)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, client, o)
+}
+
+func open(ctx context.Context, client redis.UniversalClient, o store.Options) (*Store, error) {
+	s := &Store{client: client, prefix: "{" + o.Namespace + "}:"}
+	s.fixed = s.keys("jobs", "stamps", "large", "lanes")
+	// Where INFO is forbidden, the policy cannot be checked; Inspect says so.
+	info, err := s.info(ctx)
+	if errors.Is(err, store.ErrUnavailable) {
+		return nil, err
+	}
+	if err := eviction(info).Err(); err != nil && !o.ToInspect {
+		return nil, err
+	}
+	create := fmt.Sprint(formatVersion)
+	if o.MustExist {
+		create = ""
+	}
+	s.version, err = s.run(ctx, openScript, 0, s.keys("version", "scratch", "records"), []any{create}).Int()
+	switch {
+	case err != nil || o.ToInspect:
+	case s.version == 0:
+		err = store.ErrNoStore
+	default:
+		err = store.SchemaFinding(s.version, formatVersion).Err()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) keys(names ...string) []string {
+	for i, name := range names {
+		names[i] = s.prefix + name
+	}
+	return names
+}
+
+// Watch implements [store.Store].
+func (s *Store) Watch(ctx context.Context, wake func()) {
+	s.poller.Listen(ctx, wake, func(ctx context.Context) {
+		subscription := s.client.Subscribe(ctx, s.prefix+"lanes")
+		stop := context.AfterFunc(ctx, func() { _ = subscription.Close() })
+		defer func() {
+			stop()
+			_ = subscription.Close()
+		}()
+		// A ping after some silence finds a connection that has died without a word.
+		for pinged := false; ; {
+			_, err := subscription.ReceiveTimeout(ctx, 10*time.Second)
+			if err == nil {
+				pinged = false
+				wake()
+			} else if pinged || !isTimeout(err) || subscription.Ping(ctx) != nil {
+				return
+			} else {
+				pinged = true
+			}
+		}
+	})
+}
+
+// Close implements [store.Store].
+func (s *Store) Close() error {
+	if !s.owned {
+		return nil
+	}
+	return s.client.Close()
+}
