@@ -219,3 +219,21 @@ func TestFailureCallbackSurvivesItsProcess(t *testing.T) {
 		testenv.Equal(t, "calls", calls.list(), []int{7})
 	})
 }
+
+func TestHandlerOfAnyTaskLeavesFailureCallbacksAlone(t *testing.T) {
+	onEveryStore(t, func(t *testing.T, c *testenv.Client) {
+		push(t, c, numbers, 7, errand.Tries(1))
+		var calls recorder[int]
+		handler := numbers.Handle(alwaysFail).OnFailure(func(ctx context.Context, n int, _ error) error { return calls.handle(ctx, n) })
+		ctx, stop := context.WithCancel(t.Context())
+		must(t, c.Run(ctx, handler, errand.Use(func(ctx context.Context, _ *errand.Job, next func(context.Context) error) error {
+			stop()
+			return next(ctx)
+		}), errand.Concurrency(1)))
+		before := c.Counts()
+		c.Drain(errand.HandleAny(func(context.Context, *errand.Job) error { return nil }))
+		testenv.Equal(t, "counts", c.Counts(), before)
+		c.Drain(handler)
+		testenv.Equal(t, "calls", calls.list(), []int{7})
+	})
+}

@@ -70,7 +70,7 @@ func (h *Handler[T]) applyToRun(r *run) error {
 	if h.onFailure == nil {
 		return r.add(h.task.name, handler)
 	}
-	handler.OnFailure = h.task.name + ":on-failure"
+	handler.OnFailure = h.task.name + job.CallbackSuffix
 	callback := r.handler(newPolicy(nil), func(ctx context.Context, j *Job) error {
 		args, _ := h.task.Decode(j.Payload) // if it does not decode, the cause says so
 		return h.onFailure(ctx, args, errors.New(j.LastError()))
@@ -78,7 +78,8 @@ func (h *Handler[T]) applyToRun(r *run) error {
 	return cmp.Or(r.add(h.task.name, handler), r.add(handler.OnFailure, callback))
 }
 
-// HandleAny runs the jobs of every task that has no handler of its own, by the given policy.
+// HandleAny runs the jobs of every task that has no handler of its own, by the given policy. It
+// leaves failure callbacks to the workers that have them.
 func HandleAny(handle func(context.Context, *Job) error, options ...TaskOption) RunOption {
 	return runOption(func(r *run) error {
 		p := newPolicy(options)

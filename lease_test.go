@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/errand/errand"
+	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/internal/testenv"
 	"github.com/errand/errand/store"
 	"github.com/errand/errand/store/memory"
@@ -86,7 +87,7 @@ func TestHandlerIsCancelledBeforeItsLeaseCanGoToAnother(t *testing.T) {
 			return errand.Snooze(time.Hour)
 		}))
 		time.Sleep(time.Minute)
-		testenv.Equal(t, "events", events.list(), []string{errand.ErrLeaseLost.Error(), "second run"})
+		testenv.Equal(t, "events", events.list(), []string{errand.ErrLeaseLost.Error() + ": it could not be renewed in time", "second run"})
 		testenv.Equal(t, "counts after the first holder reported success", c.Counts(), counts{Scheduled: 1})
 		testenv.Equal(t, "attempts", c.Get(id).Attempts, 0)
 	})
@@ -218,5 +219,57 @@ func TestLongJobsThatLostWorkersStillRunSideBySide(t *testing.T) {
 		}))
 		time.Sleep(11 * time.Minute)
 		testenv.Equal(t, "counts", c.Counts(), counts{Done: 40})
+	})
+}
+
+func TestWorkerKeepsNoSuspectsThatItHasNoSlotFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		st := memory.New()
+		c := testenv.NewClient(t, st)
+		pushRange(t, c, 0, 6)
+		loseWorkers(t, st, 2)
+		var started recorder[int]
+		for _, concurrency := range []int{2, 4} {
+			c.Start(errand.Concurrency(concurrency), errand.Grace(0), numbers.Handle(func(ctx context.Context, n int) error {
+				_ = started.handle(ctx, n)
+				<-ctx.Done()
+				return ctx.Err()
+			}))
+			time.Sleep(5 * time.Second)
+		}
+		testenv.Equal(t, "jobs that have started", len(started.list()), 6)
+	})
+}
+
+func TestGracefulStopClearsASuspect(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		st := memory.New()
+		_, err := st.Apply(t.Context(), []store.Change{{Inserts: []store.Insert{{
+			ID: "A", Lane: job.Lane{Queue: "q", Task: "number"}.Name(), Meta: (&job.Meta{Strikes: 1}).Encode(), Payload: []byte("1"),
+		}}}})
+		must(t, err)
+		stop := testenv.NewClient(t, st).Start(numbers.Handle(func(ctx context.Context, _ int) error { <-ctx.Done(); return ctx.Err() }))
+		time.Sleep(time.Minute)
+		stop()
+		found, err := st.Find(t.Context(), store.Lookup{IDs: []string{"A"}})
+		must(t, err)
+		testenv.Equal(t, "metadata and claims", []int{len(found[0].Meta), found[0].Claims}, []int{0, 0})
+	})
+}
+
+func TestHandlerThatAlwaysBlocksItsRenewalIsFailedInTheEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var away atomic.Bool
+		c := testenv.NewClient(t, cutOff(memory.New(), &away))
+		id := push(t, c, numbers, 1)
+		c.Start(errand.Concurrency(1), numbers.Handle(func(ctx context.Context, _ int) error {
+			away.Store(true)
+			defer away.Store(false)
+			<-ctx.Done()
+			return ctx.Err()
+		}))
+		time.Sleep(10 * time.Minute)
+		testenv.Equal(t, "counts", c.Counts(), counts{Failed: 1})
+		contains(t, c.Get(id).LastError(), "could not be renewed in 10 runs")
 	})
 }

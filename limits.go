@@ -1,7 +1,11 @@
 package errand
 
 import (
+	"encoding"
+	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -40,6 +44,26 @@ func checkName(what, value string) error {
 		return fmt.Errorf("the %s name is empty", what)
 	}
 	return checkLabel(what+" name", value)
+}
+
+// checkQueue keeps out the characters that lists of queues are written with.
+func checkQueue(name string) error {
+	if strings.ContainsAny(name, ",=") {
+		return fmt.Errorf("queue name %.40q holds a comma or an equals sign; a job goes to one queue", name)
+	}
+	return checkName("queue", name)
+}
+
+// checkType catches a struct that JSON would store as {}, and so lose.
+func checkType(t reflect.Type) error {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || t.NumField() == 0 || slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported) ||
+		reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+		return nil
+	}
+	return fmt.Errorf("the payload type %s has no exported field, so nothing of it would be stored", t)
 }
 
 func checkRange(what string, value, lowest, highest int) error {

@@ -137,8 +137,7 @@ func (c *Client) pages(ctx context.Context, filter Filter, states []State, pageB
 		for _, state := range store.States() {
 			p := pager{client: c, filter: filter, now: survey.Now, scan: store.Scan{Limit: 1000, MaxBytes: pageBytes}}
 			p.scan.Range = store.Range{State: state, Lanes: lanes, After: store.Start}
-			// Jobs that fail from now on are left out, or retrying all of them might never end.
-			due, later := wanted(stateOf(state, true)), wanted(stateOf(state, false)) && state != store.Failed
+			due, later := wanted(stateOf(state, true)), wanted(stateOf(state, false))
 			if p.dueOnly = !later; !due {
 				p.scan.After = store.Position{Due: survey.Now + 1}
 			}

@@ -2,6 +2,7 @@ package errand
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,6 +20,7 @@ type action struct {
 	states []State // what it applies to
 	advice string  // for a job in another state
 	change func(*found) store.Change
+	passes int // over all jobs, to catch those that changed state during the one before
 }
 
 var (
@@ -27,9 +29,9 @@ var (
 			j.Attempts, j.Snoozes = 0, 0
 		}
 		return store.Change{Edits: []store.Edit{j.Move(store.Waiting, store.When{})}}
-	}}
-	cancel = action{"cancel", []State{Scheduled, Ready, Running, Blocked}, "it has ended, so delete it instead", remove}
-	erase  = action{"delete", []State{Scheduled, Ready, Blocked, Failed, Done}, "cancel it instead", remove}
+	}, 1}
+	cancel = action{"cancel", []State{Scheduled, Ready, Running, Blocked}, "it has ended, so delete it instead", remove, 3}
+	erase  = action{"delete", []State{Scheduled, Ready, Blocked, Failed, Done}, "cancel it instead", remove, 1}
 )
 
 func remove(j *found) store.Change {
@@ -98,16 +100,20 @@ func (c *Client) actOnAll(ctx context.Context, a action, filter Filter, progress
 	if slices.Contains(States(), filter.State) && !slices.Contains(a.states, filter.State) {
 		return 0, fmt.Errorf("%s jobs: that does not apply to a job that is %s; %s", a.verb, filter.State, a.advice)
 	}
-	var t tally
-	for page, err := range c.pages(ctx, filter, a.states, 0) {
-		if err == nil {
-			err = c.act(ctx, a, filter, page, &t)
-		}
-		if err != nil {
-			return t.done, fmt.Errorf("%s jobs: %w", a.verb, err)
-		}
-		if progress != nil {
-			progress(t.done)
+	t := tally{call: rand.Text()[:8]}
+	for pass, before := 0, -1; pass < a.passes && t.done > before; pass++ {
+		before = t.done
+		for page, err := range c.pages(ctx, filter, a.states, 0) {
+			if err == nil {
+				// A retried job may come round again, behind the pages that are still to be read.
+				err = c.act(ctx, a, filter, slices.DeleteFunc(page, func(j *found) bool { return j.RetriedBy == t.call }), &t)
+			}
+			if err != nil {
+				return t.done, fmt.Errorf("%s jobs: %w", a.verb, err)
+			}
+			if progress != nil {
+				progress(t.done)
+			}
 		}
 	}
 	if t.keyHeld > 0 {
@@ -116,13 +122,17 @@ func (c *Client) actOnAll(ctx context.Context, a action, filter Filter, progress
 	return t.done, nil
 }
 
-type tally struct{ done, keyHeld int }
+type tally struct {
+	call          string // tells one bulk call from another
+	done, keyHeld int
+}
 
 // act changes jobs. Those that a worker changed first are read again, and changed if they still match.
 func (c *Client) act(ctx context.Context, a action, filter Filter, jobs []*found, t *tally) error {
 	for len(jobs) > 0 {
 		changes := make([]store.Change, len(jobs))
 		for i, j := range jobs {
+			j.RetriedBy = t.call
 			changes[i] = a.change(j)
 		}
 		outcomes, err := c.store.Apply(ctx, changes)

@@ -155,3 +155,15 @@ func TestHugeBacklogMovesInBoundedBatches(t *testing.T) {
 		}
 	})
 }
+
+func TestRetryAllTouchesEachJobOnce(t *testing.T) {
+	testenv.OnEveryStore(t, func(t *testing.T, st store.Store) {
+		c := testenv.NewClient(t, st)
+		task := errand.NewTask[int]("number", errand.Backoff(2*time.Hour))
+		pushRange(t, c, 0, 1500, errand.After(time.Hour))
+		retried, err := c.RetryAll(t.Context(), errand.Filter{State: errand.Scheduled}, func(int) { c.Drain(task.Handle(alwaysFail)) })
+		must(t, err)
+		testenv.Equal(t, "retried", retried, 1500)
+		testenv.Equal(t, "counts", c.Counts(), counts{Scheduled: 1500})
+	})
+}

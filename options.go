@@ -67,7 +67,7 @@ func growingBackoff(attempt int) time.Duration {
 
 // Queue sets the queue. The default is "default".
 func Queue(name string) Option {
-	return bothOption{func(r *Request) error { r.Queue = name; return checkName("queue", name) }}
+	return bothOption{func(r *Request) error { r.Queue = name; return checkQueue(name) }}
 }
 
 // Priority lets a job pass those with a lower number in its queue. The default is 0.

@@ -133,6 +133,11 @@ func TestBadRequestIsRefusedAndNothingIsStored(t *testing.T) {
 	refused(t, err, `push "t"`, "backoff -1ns is negative")
 	_, err = errand.NewTask[func()]("t").Push(t.Context(), c, func() {})
 	refused(t, err, "encode the payload")
+	type private struct{ id int }
+	_, err = errand.NewTask[*private]("t").Push(t.Context(), c, &private{1})
+	refused(t, err, "no exported field")
+	_, err = numbers.Push(t.Context(), c, 1, errand.Queue("a,b"))
+	refused(t, err, "holds a comma")
 	_, err = numbers.PushMany(t.Context(), c, []int{1, 2}, errand.Key("k"))
 	refused(t, err, "one key")
 	_, err = numbers.Push(t.Context(), c.Tx(nil), 1)

@@ -54,7 +54,7 @@ func (r *Request) checkFields() error {
 	}
 	return cmp.Or(
 		checkName("task", r.Task),
-		checkName("queue", cmp.Or(r.Queue, DefaultQueue)),
+		checkQueue(cmp.Or(r.Queue, DefaultQueue)),
 		checkKey("key", r.Key),
 		checkLabel("tenant", r.Tenant),
 		checkLabel("group", r.Group),

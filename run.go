@@ -102,7 +102,7 @@ func (r *run) serve(queues []string, weights map[string]int) (err error) {
 	}
 	r.Queues, r.Weights = queues, weights
 	for _, queue := range queues {
-		err = cmp.Or(err, checkName("queue", queue))
+		err = cmp.Or(err, checkQueue(queue))
 		if weights != nil {
 			err = cmp.Or(err, checkRange(fmt.Sprintf("the weight of queue %q", queue), weights[queue], 1, 1_000_000))
 		}

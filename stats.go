@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/errand/errand/internal/job"
@@ -85,7 +86,7 @@ func (w Worker) ServesQueue(queue string) bool {
 
 // Serves reports whether the worker takes jobs of the task from the queue.
 func (w Worker) Serves(queue, task string) bool {
-	return w.ServesQueue(queue) && (len(w.Tasks) == 0 || slices.Contains(w.Tasks, task))
+	return w.ServesQueue(queue) && (len(w.Tasks) == 0 && !strings.HasSuffix(task, job.CallbackSuffix) || slices.Contains(w.Tasks, task))
 }
 
 // Workers lists the live workers, oldest first. A killed one stays listed until its lease is over.

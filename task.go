@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 )
 
 // Task is a named kind of work, whose jobs carry a T as JSON. Declaring one needs no handler, so
@@ -20,7 +21,7 @@ type Task[T any] struct {
 // NewTask declares a task. A bad name or option is reported by the first push or run.
 func NewTask[T any](name string, options ...TaskOption) *Task[T] {
 	t := &Task[T]{name, newPolicy(options)}
-	t.policy.refuse(checkName("task", name))
+	t.policy.refuse(cmp.Or(checkName("task", name), checkType(reflect.TypeFor[T]())))
 	return t
 }
 

@@ -3,6 +3,7 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,11 +29,11 @@ const (
 // environment. Job data never enters the command's text.
 //
 // When the job's context ends, the command and all that it started get SIGTERM, and SIGKILL a
-// second later. Nothing that it started outlives the job or the worker.
+// second later. What it leaves running when it exits gets that second too. Nothing outlives the worker.
 type Exec struct {
 	Command string
 	Dir     string        // the working folder; by default the worker's
-	Snooze  time.Duration // the wait after ExitSnooze
+	Snooze  time.Duration // the wait after ExitSnooze; by default 2 s
 	// Stdout and Stderr get the command's output, and must be safe for concurrent use. nil discards it.
 	Stdout, Stderr io.Writer
 }
@@ -59,7 +60,7 @@ func (e Exec) Handle(ctx context.Context, job *errand.Job) error {
 		case ExitPermanent:
 			return errand.Permanent(err)
 		case ExitSnooze:
-			return errand.Snooze(e.Snooze)
+			return errand.Snooze(cmp.Or(e.Snooze, 2*time.Second))
 		}
 	}
 	return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -17,12 +18,18 @@ import (
 	"github.com/errand/errand/process"
 )
 
-// defaultSnooze is the wait after exit status 75 when no backoff is set.
-const defaultSnooze = 2 * time.Second
+// commandOutput is where commands print. A pipe is written through this process, so that if its
+// reader goes away, SIGPIPE ends the worker, and does not fail one job after another.
+func commandOutput() io.Writer {
+	if info, err := os.Stdout.Stat(); err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 {
+		return struct{ io.Writer }{os.Stdout}
+	}
+	return os.Stdout
+}
 
 func (a *app) work() *cobra.Command {
 	var (
-		command            = process.Exec{Snooze: defaultSnooze, Stdout: os.Stdout, Stderr: os.Stderr}
+		command            = process.Exec{Stdout: commandOutput(), Stderr: os.Stderr}
 		queues             = &parsed[queueList]{text: errand.DefaultQueue, value: queueList{names: []string{errand.DefaultQueue}}, read: readQueues}
 		backoff            = &parsed[[]time.Duration]{read: parse.Durations}
 		timeout, keep      = durationFlag(errand.DefaultTimeout), durationFlag(0)
@@ -50,7 +57,7 @@ Exit status 0 finishes the job, and 65 fails it for good. 75 runs it again after
 			}
 			policy := []errand.TaskOption{errand.Tries(tries), errand.Timeout(timeout.value), errand.Keep(keep.value)}
 			if backoff.value != nil {
-				policy, command.Snooze = append(policy, errand.Backoff(backoff.value...)), backoff.value[0]
+				policy, command.Snooze = append(policy, errand.Backoff(backoff.value...)), max(backoff.value[0], time.Millisecond)
 			}
 			options := append(queues.value.options(), errand.HandleAny(command.Handle, policy...),
 				errand.Concurrency(concurrency), errand.Grace(grace.value), errand.Lease(lease.value), errand.Hurry(a.hurry))

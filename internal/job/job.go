@@ -43,6 +43,9 @@ func ParseLane(name string) Lane {
 	return Lane{queue, task, priority}
 }
 
+// CallbackSuffix turns the name of a task into that of its failure callback.
+const CallbackSuffix = ":on-failure"
+
 // Key is a job's key as stored, where it must be unique across tasks.
 func Key(task, key string) string {
 	if key == "" {
@@ -53,14 +56,16 @@ func Key(task, key string) string {
 
 // Meta is the rest of what Errand knows about a job.
 type Meta struct {
-	Key      []byte    `json:"key,omitempty"` // bytes, since JSON text would alter invalid UTF-8
-	Tenant   string    `json:"tenant,omitempty"`
-	Group    string    `json:"group,omitempty"`
-	Tries    int       `json:"tries,omitempty"` // 0 leaves it to the worker
-	Attempts int       `json:"attempts,omitempty"`
-	Snoozes  int       `json:"snoozes,omitempty"`
-	Strikes  int       `json:"strikes,omitempty"` // runs under suspicion that never reported back
-	Failures []Failure `json:"failures,omitempty"`
+	Key       []byte    `json:"key,omitempty"` // bytes, since JSON text would alter invalid UTF-8
+	Tenant    string    `json:"tenant,omitempty"`
+	Group     string    `json:"group,omitempty"`
+	Tries     int       `json:"tries,omitempty"` // 0 leaves it to the worker
+	Attempts  int       `json:"attempts,omitempty"`
+	Snoozes   int       `json:"snoozes,omitempty"`
+	Strikes   int       `json:"strikes,omitempty"`    // runs under suspicion that never reported back
+	Lapses    int       `json:"lapses,omitempty"`     // runs in a row whose lease a live worker could not renew
+	RetriedBy string    `json:"retried_by,omitempty"` // the last bulk retry that touched it
+	Failures  []Failure `json:"failures,omitempty"`
 	// Callback is set on a failure callback's job, and describes the job that failed.
 	Callback *Origin `json:"callback,omitempty"`
 }
@@ -102,7 +107,7 @@ func Cut(text string) string {
 // Encode returns the metadata as stored. Most new jobs have none.
 func (m *Meta) Encode() []byte {
 	if m.Key == nil && m.Tenant == "" && m.Group == "" && m.Tries == 0 && m.Attempts == 0 && m.Snoozes == 0 &&
-		m.Strikes == 0 && m.Failures == nil && m.Callback == nil {
+		m.Strikes == 0 && m.Lapses == 0 && m.RetriedBy == "" && m.Failures == nil && m.Callback == nil {
 		return nil
 	}
 	encoded, _ := json.Marshal(m) // these types always encode

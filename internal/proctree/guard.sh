@@ -4,6 +4,7 @@ trap '' HUP INT TERM
 live=' '
 while read -r change group; do
 	case $change$live in
+	+*" $group "*) ;;
 	+*) live="$live$group " ;;
 	-*" $group "*) live="${live%% "$group" *} ${live#* "$group" }" ;;
 	esac

@@ -3,14 +3,15 @@
 package proctree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os/exec"
 	"time"
 )
 
-// Run starts cmd and waits for it. When ctx ends, it asks the whole tree to stop, and kills it
-// after patience. Whatever is left of the tree when cmd has ended is killed too.
+// Run starts cmd and waits for it. When ctx ends, it asks the whole tree to stop. Once that has
+// happened or cmd has ended, whatever is left of the tree has patience to end, and is then killed.
 func Run(ctx context.Context, cmd *exec.Cmd, patience time.Duration) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -20,29 +21,32 @@ func Run(ctx context.Context, cmd *exec.Cmd, patience time.Duration) error {
 	if err != nil {
 		return err
 	}
-	exited, watched := make(chan struct{}), make(chan struct{})
+	defer tree.Close()
+	ended := make(chan struct{})
 	stopWatching := context.AfterFunc(ctx, func() {
-		defer close(watched)
+		defer close(ended)
 		tree.Terminate()
-		select {
-		case <-exited:
-		case <-time.After(patience):
-			tree.Kill()
-		}
+		tree.End(patience)
 	})
 	err = cmd.Wait()
-	close(exited)
-	interrupted := !stopWatching()
-	if interrupted {
-		<-watched
-	}
-	tree.Close()
-	if errors.Is(err, exec.ErrWaitDelay) {
-		err = nil
-	}
-	if interrupted && err == nil {
+	switch {
+	case !stopWatching():
+		<-ended
 		// A script that tidies up on SIGTERM often exits with 0, and has not done its work.
-		return context.Cause(ctx)
+		return cmp.Or(err, context.Cause(ctx))
+	case errors.Is(err, exec.ErrWaitDelay):
+		return nil
 	}
+	tree.End(patience)
 	return err
+}
+
+// End waits until the tree has no process left, and kills it if that takes longer than patience.
+func (t *Tree) End(patience time.Duration) {
+	for began := time.Now(); t.alive(); time.Sleep(min(time.Millisecond+time.Since(began)/10, 100*time.Millisecond)) {
+		if time.Since(began) >= patience {
+			t.Kill()
+			return
+		}
+	}
 }

@@ -5,14 +5,21 @@ package proctree
 import (
 	_ "embed"
 	"fmt"
-	"io"
+	"os"
 	"os/exec"
 	"sync"
 	"syscall"
 )
 
 // Shell returns the command that has the system's shell run line.
-func Shell(line string) *exec.Cmd { return exec.Command("/bin/sh", "-c", line) }
+//
+// The shell tells the guard of itself before it runs anything, since this process could be killed
+// before Start has done so.
+func Shell(line string) *exec.Cmd {
+	cmd := exec.Command("/bin/sh", "-c", `echo + $$ >&3; exec 3>&-; `+line)
+	cmd.ExtraFiles = []*os.File{guard()}
+	return cmd
+}
 
 // Tree is a process and its descendants: a process group.
 type Tree struct{ group int }
@@ -37,6 +44,8 @@ func (t *Tree) Terminate() { _ = syscall.Kill(-t.group, syscall.SIGTERM) }
 // Kill ends every process of the tree.
 func (t *Tree) Kill() { _ = syscall.Kill(-t.group, syscall.SIGKILL) }
 
+func (t *Tree) alive() bool { return syscall.Kill(-t.group, 0) == nil }
+
 // Close kills what is left of the tree, and forgets it.
 func (t *Tree) Close() {
 	t.Kill()
@@ -46,15 +55,36 @@ func (t *Tree) Close() {
 //go:embed guard.sh
 var guardScript string
 
-// guard is the input of one small shell that lives as long as this process, and cleans up after it.
+// guard returns the input of one small shell that lives as long as this process, and cleans up after it.
 // Without it a killed worker's commands would go on, beside their jobs' next runs.
-var guard = sync.OnceValue(func() io.Writer {
-	cmd := exec.Command("/bin/sh", "-c", guardScript, "errand-guard")
-	cmd.Dir = "/"
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	input, err := cmd.StdinPipe()
-	if err != nil || cmd.Start() != nil {
-		return io.Discard // an image without a shell, where the container's end cleans up
+func guard() *os.File {
+	guarding.Lock()
+	defer guarding.Unlock()
+	if guarding.input != nil {
+		return guarding.input
 	}
+	output, input, err := os.Pipe()
+	if err != nil {
+		return nil
+	}
+	defer output.Close()
+	cmd := exec.Command("/bin/sh", "-c", guardScript, "errand-guard")
+	cmd.Dir, cmd.Stdin, cmd.SysProcAttr = "/", output, &syscall.SysProcAttr{Setpgid: true}
+	if cmd.Start() != nil {
+		input.Close()
+		return nil // such as in an image without a shell, where the container's end cleans up
+	}
+	guarding.input = input
+	go func() {
+		_ = cmd.Wait() // somebody has killed it, so the next command starts another
+		guarding.Lock()
+		defer guarding.Unlock()
+		guarding.input = nil
+	}()
 	return input
-})
+}
+
+var guarding struct {
+	sync.Mutex
+	input *os.File
+}

@@ -72,5 +72,15 @@ func (t *Tree) Terminate() { _ = windows.GenerateConsoleCtrlEvent(windows.CTRL_B
 // Kill ends every process of the tree.
 func (t *Tree) Kill() { _ = windows.TerminateJobObject(t.job, 1) }
 
+func (t *Tree) alive() bool {
+	var accounting struct {
+		times                                 [4]int64
+		pageFaults, total, active, terminated uint32
+	}
+	err := windows.QueryInformationJobObject(t.job, windows.JobObjectBasicAccountingInformation,
+		uintptr(unsafe.Pointer(&accounting)), uint32(unsafe.Sizeof(accounting)), nil)
+	return err == nil && accounting.active > 0
+}
+
 // Close kills what is left of the tree, and forgets it.
 func (t *Tree) Close() { _ = windows.CloseHandle(t.job) }

@@ -64,8 +64,8 @@ type Querier interface {
 
 // InTransaction runs work under READ COMMITTED, where a statement sees what others have just
 // committed and locks no gaps.
-func InTransaction(ctx context.Context, db *sql.DB, work func(*sql.Tx) error) error {
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+func InTransaction(ctx context.Context, conn *sql.Conn, work func(*sql.Tx) error) error {
+	tx, err := conn.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
 		return err
 	}

@@ -124,7 +124,7 @@ func (w *worker) wanted(now time.Time) int {
 	if w.clearing() || len(w.queue) > ahead/2 || len(w.pending) >= 2*maxBatch {
 		return 0
 	}
-	return min(w.Concurrency-w.busy+ahead-len(w.queue), maxBatch)
+	return min(max(w.Concurrency-w.busy+ahead-len(w.queue)-len(w.suspects), 0), maxBatch)
 }
 
 // admit takes in the jobs of a claim.

@@ -2,7 +2,9 @@ package worker
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -16,6 +18,8 @@ var (
 	ErrShutdown  = errors.New("the worker is shutting down")
 	ErrLeaseLost = errors.New("the job was cancelled, or its lease has lapsed")
 )
+
+var errLapsed = fmt.Errorf("%w: it could not be renewed in time", ErrLeaseLost)
 
 var errNoTask = errors.New("the stored job is corrupt: its task is not known")
 
@@ -41,14 +45,22 @@ func (h *hold) change(edit store.Edit) result {
 	return result{hold: h, change: store.Change{Edits: []store.Edit{edit}}}
 }
 
-// giveBack returns the job to its place in line, as if it had not been claimed.
-func (h *hold) giveBack() result { return h.change(h.Move(store.Waiting, store.At(h.Stored.Due))) }
+// giveBack returns a job that has not started to its place in line. A suspect stays one: it goes
+// back with its lease lapsed, as it came.
+func (h *hold) giveBack() result {
+	if h.isSuspect() {
+		edit := h.Stored.Renew(store.At(h.Stored.Due))
+		edit.Meta = h.Encode()
+		return h.change(edit)
+	}
+	return h.change(h.Move(store.Waiting, store.At(h.Stored.Due)))
+}
 
 // reported returns a copy of the job to record a result on. Coming back with one clears it of
 // suspicion.
 func (h *hold) reported() *job.Job {
 	j := h.Job
-	j.Strikes = 0
+	j.Strikes, j.Lapses = 0, 0
 	return &j
 }
 
@@ -64,7 +76,7 @@ func (w *worker) outcome(h *hold, err error, interrupted bool) result {
 		return h.change(j.Move(store.Waiting, store.After(time.Duration(snooze))))
 	}
 	if interrupted && !errors.Is(err, ErrTimeout) {
-		return h.giveBack()
+		return w.interrupted(h)
 	}
 	j := h.reported()
 	j.Attempts++
@@ -75,6 +87,23 @@ func (w *worker) outcome(h *hold, err error, interrupted bool) result {
 	j.Fail(w.storeNow(), err.Error())
 	w.log(slog.LevelWarn, "job failed and will be tried again", j, "attempt", j.Attempts, "wait", wait.Round(time.Millisecond), "error", err.Error())
 	return h.change(j.Move(store.Waiting, store.After(wait)))
+}
+
+// maxLapses ends the loop of a handler that itself keeps its worker from reaching the store.
+const maxLapses = 10
+
+var errKeepsLapsing = errors.New("the job's lease could not be renewed in 10 runs in a row; does its handler hold the store's write lock, or its last connection?")
+
+// interrupted gives a job back to its place in line, at the cost of no try.
+func (w *worker) interrupted(h *hold) result {
+	j := h.reported()
+	if errors.Is(context.Cause(h.ctx), errLapsed) {
+		if j.Lapses = h.Lapses + 1; j.Lapses == maxLapses {
+			return w.failForGood(h, h.reported(), errKeepsLapsing)
+		}
+		w.log(slog.LevelWarn, "job was interrupted, since its lease could not be renewed", j)
+	}
+	return h.change(j.Move(store.Waiting, store.At(h.Stored.Due)))
 }
 
 func (w *worker) succeed(h *hold) result {

@@ -93,7 +93,7 @@ func (w *worker) landed(results []result, renewals []*hold, outcomes []store.Out
 	now := time.Now()
 	for i, h := range renewals {
 		if outcomes[len(results)+i].Stale {
-			h.loseLease(now)
+			h.loseLease(ErrLeaseLost, now)
 		} else {
 			h.leaseEnd = asked.Add(w.Lease)
 		}

@@ -62,10 +62,22 @@ func (w *worker) marked(h *hold, stale bool, now time.Time) {
 }
 
 // watchTrial lets the next suspect start beside one that has survived for a while, so that long
-// jobs do not queue up behind each other. It also drops suspects whose lease is gone.
+// jobs do not queue up behind each other. It drops suspects whose lease is gone, and gives back those
+// that it has no slot for.
 func (w *worker) watchTrial(now time.Time) {
 	if h := w.trial; h != nil && !h.runsAlone() && !h.started.IsZero() && now.Sub(h.started) > w.Lease/15 {
 		w.trial = nil
 	}
 	w.suspects = slices.DeleteFunc(w.suspects, func(h *hold) bool { return h.lost || w.lapsed(h, now) })
+	slots := w.Concurrency - w.busy
+	if w.trial == nil && w.clearing() {
+		slots = 1
+	} else if w.clearing() {
+		slots = 0
+	}
+	if len(w.suspects) > slots && now.Sub(w.suspects[slots].claimed) >= w.patience() {
+		surplus := w.suspects[slots:]
+		w.suspects = w.suspects[:slots:slots]
+		w.giveBack(&surplus)
+	}
 }

@@ -36,7 +36,7 @@ func (w *worker) watch(now time.Time) bool {
 	w.mu.Lock()
 	for h := range w.leases {
 		if w.lapsed(h, now) && !h.stuck {
-			h.loseLease(now)
+			h.loseLease(errLapsed, now)
 		} else if w.needsRenewal(h, now) {
 			w.work.Send()
 		}
@@ -77,9 +77,9 @@ func (h *hold) interrupt(cause error, now time.Time) {
 	}
 }
 
-func (h *hold) loseLease(now time.Time) {
+func (h *hold) loseLease(cause error, now time.Time) {
 	h.lost = true
-	h.interrupt(ErrLeaseLost, now)
+	h.interrupt(cause, now)
 }
 
 // abandon writes the result of a handler that ignores its context, and frees its slot. Go cannot

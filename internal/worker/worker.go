@@ -8,6 +8,7 @@ package worker
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,7 +46,7 @@ type Config struct {
 }
 
 func (c *Config) handler(task string) *Handler {
-	if h := c.Handlers[task]; h != nil {
+	if h := c.Handlers[task]; h != nil || strings.HasSuffix(task, job.CallbackSuffix) {
 		return h
 	}
 	return c.AnyTask

@@ -43,7 +43,7 @@ func Open(ctx context.Context, url string, options ...store.Option) (*Store, err
 		db.SetMaxOpenConns(8)
 		db.SetMaxIdleConns(8)
 		db.SetConnMaxIdleTime(10 * time.Second)
-		return open(ctx, &pool{db: db, owned: true}, skipLocked, o)
+		return open(ctx, &pool{lender: sqlstore.NewLender(db), owned: db}, skipLocked, o)
 	})
 }
 
@@ -80,7 +80,7 @@ func Wrap(ctx context.Context, db *sql.DB, options ...store.Option) (*Store, err
 	if err != nil {
 		return nil, err
 	}
-	return open(ctx, &pool{db: db}, true, o)
+	return open(ctx, &pool{lender: sqlstore.NewLender(db)}, true, o)
 }
 
 func open(ctx context.Context, p *pool, skipLocked bool, o store.Options) (*Store, error) {

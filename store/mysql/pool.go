@@ -16,33 +16,39 @@ import (
 
 // pool implements [sqlstore.Pool].
 type pool struct {
-	db     *sql.DB
-	owned  bool
+	lender *sqlstore.Lender
+	owned  *sql.DB // nil for an application's pool
 	tables *strings.Replacer
 	poller remote.Poller
 }
 
 func (p *pool) Read(ctx context.Context, work sqlstore.Work) error {
-	return remote.Send(ctx, 0, judge, func(ctx context.Context) error { return work(ctx, conn{p.db, p.tables}) })
+	return remote.Send(ctx, 0, judge, func(ctx context.Context) error {
+		return p.lender.Lend(ctx, func(c *sql.Conn) error { return work(ctx, conn{c, p.tables}) })
+	})
 }
 
 func (p *pool) Write(ctx context.Context, pushed int, work sqlstore.Work) error {
 	p.poller.Active()
 	return remote.Send(ctx, pushed, judge, func(ctx context.Context) error {
-		return sqlstore.InTransaction(ctx, p.db, func(tx *sql.Tx) error { return work(ctx, conn{tx, p.tables}) })
+		return p.lender.Lend(ctx, func(c *sql.Conn) error {
+			return sqlstore.InTransaction(ctx, c, func(tx *sql.Tx) error { return work(ctx, conn{tx, p.tables}) })
+		})
 	})
 }
 
 // Announce has nothing to send, since MySQL has no notifications.
 func (p *pool) Announce() {}
 
-func (p *pool) Watch(ctx context.Context, changed func()) { p.poller.Run(ctx, changed) }
+func (p *pool) Watch(ctx context.Context, changed func()) {
+	p.lender.Keep(ctx, func() { p.poller.Run(ctx, changed) })
+}
 
 func (p *pool) Close() error {
-	if !p.owned {
+	if p.owned == nil {
 		return nil
 	}
-	return p.db.Close()
+	return p.owned.Close()
 }
 
 // conn is a pool or a transaction.
@@ -104,7 +110,7 @@ func judge(err error) remote.Fault {
 	case errTooManyConnections, errShuttingDown, errReadOnly, errInterrupted, errKilled, errIdle:
 		return remote.Away
 	}
-	if remote.Broken(err) || errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, sql.ErrTxDone) {
+	if remote.Broken(err) || errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, sql.ErrTxDone) || errors.Is(err, sql.ErrConnDone) {
 		return remote.Away
 	}
 	return remote.Final

@@ -15,10 +15,7 @@ import (
 )
 
 // nativeSource is a pool of pgx.
-type nativeSource struct {
-	pool  *pgxpool.Pool
-	owned bool
-}
+type nativeSource struct{ pool *pgxpool.Pool }
 
 func (s *nativeSource) use(ctx context.Context, texts *texts, transaction bool, work func(sqlstore.Conn) error) error {
 	acquired, err := s.pool.Acquire(ctx)
@@ -45,10 +42,10 @@ func (s *nativeSource) use(ctx context.Context, texts *texts, transaction bool, 
 	return err
 }
 
-func (s *nativeSource) close() {
-	if s.owned {
-		s.pool.Close()
-	}
+func (s *nativeSource) close() { s.pool.Close() }
+
+func (s *nativeSource) watch(ctx context.Context, poller *remote.Poller, channel string, changed func()) {
+	poller.Listen(ctx, changed, func(ctx context.Context) { s.listen(ctx, channel, changed) })
 }
 
 // listen takes a connection out of the pool for good, so that no other user of it is ever listening.
@@ -76,7 +73,7 @@ func (s *nativeSource) listen(ctx context.Context, channel string, heard func())
 		quiet, cancel := context.WithTimeout(ctx, 30*time.Second)
 		for err == nil {
 			heard()
-			_, err = conn.WaitForNotification(quiet)
+			err = conn.PgConn().WaitForNotification(quiet)
 		}
 		cancel()
 	}

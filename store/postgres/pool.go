@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,8 +25,8 @@ const settings = `SELECT set_config('enable_seqscan', 'off', true), set_config('
 type source interface {
 	// use runs work on a connection, under the settings, and in a transaction if asked.
 	use(ctx context.Context, texts *texts, transaction bool, work func(sqlstore.Conn) error) error
-	// listen calls heard for each notification on the channel, for as long as it can.
-	listen(ctx context.Context, channel string, heard func())
+	// watch listens on the channel where it can, and otherwise polls, until ctx ends.
+	watch(ctx context.Context, poller *remote.Poller, channel string, changed func())
 	close()
 }
 
@@ -61,7 +62,7 @@ func (p *pool) run(ctx context.Context, bytes int, transaction bool, work sqlsto
 func (p *pool) Announce() { p.notify.ask() }
 
 func (p *pool) Watch(ctx context.Context, changed func()) {
-	p.poller.Listen(ctx, changed, func(ctx context.Context) { p.source.listen(ctx, p.texts.namespace+"_jobs", changed) })
+	p.source.watch(ctx, &p.poller, p.texts.namespace+"_jobs", changed)
 }
 
 func (p *pool) Close() error {
@@ -86,7 +87,7 @@ func judge(err error) remote.Fault {
 	case code == "57P01", code == "57P02", code == "57P03", code == "57P05", // shutting down, crashed, starting, idle
 		code == "53300", code == "25006", code == "25P03", // too many connections, a standby, idle in a transaction
 		strings.HasPrefix(code, "08") && !strings.Contains(err.Error(), "authentication") && !strings.Contains(err.Error(), "no such"),
-		code == "" && (remote.Broken(err) || errors.Is(err, pgconn.ErrConnClosed)):
+		code == "" && (remote.Broken(err) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, sql.ErrConnDone)):
 		return remote.Away
 	}
 	return remote.Final

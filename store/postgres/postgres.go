@@ -35,12 +35,18 @@ func Open(ctx context.Context, url string, options ...store.Option) (*Store, err
 		if err != nil {
 			return nil, err
 		}
-		pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
-		if err != nil {
-			return nil, err
-		}
-		return open(ctx, &nativeSource{pool: pool, owned: true}, o)
+		return connect(ctx, config, o)
 	})
+}
+
+func connect(ctx context.Context, config *pgxpool.Config, o store.Options) (*Store, error) {
+	// A pooler may pass on other clients' notifications, which pgx would keep for ever.
+	config.ConnConfig.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, &nativeSource{pool}, o)
 }
 
 func configure(u *address.URL) (*pgxpool.Config, error) {
@@ -74,29 +80,30 @@ func configure(u *address.URL) (*pgxpool.Config, error) {
 	if u.Password != "" {
 		config.ConnConfig.Password = u.Password
 	}
-	// A pooler may pass on other clients' notifications, which pgx would keep for ever.
-	config.ConnConfig.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
 	return config, nil
 }
 
-// WrapPool keeps the store in the database of an application's pool. Each running worker takes one
-// connection out of the pool to listen on. Close leaves the pool open.
+// WrapPool keeps the store in the database of an application's pool. It makes up to four connections
+// of its own with the pool's configuration and hooks, so that handlers which use up the pool cannot
+// starve their own leases. Close leaves the application's pool open.
 func WrapPool(ctx context.Context, pool *pgxpool.Pool, options ...store.Option) (*Store, error) {
-	return wrap(ctx, &nativeSource{pool: pool}, options)
-}
-
-// Wrap is [WrapPool] for database/sql, with any PostgreSQL driver. Since database/sql cannot listen,
-// its workers poll.
-func Wrap(ctx context.Context, db *sql.DB, options ...store.Option) (*Store, error) {
-	return wrap(ctx, standardSource{db}, options)
-}
-
-func wrap(ctx context.Context, from source, options []store.Option) (*Store, error) {
 	o, err := store.Configure(options)
 	if err != nil {
 		return nil, err
 	}
-	return open(ctx, from, o)
+	config := pool.Config()
+	config.MaxConns, config.MinConns, config.MinIdleConns = 4, 0, 0
+	return connect(ctx, config, o)
+}
+
+// Wrap works on an application's pool of database/sql, with any PostgreSQL driver. Its workers poll,
+// since database/sql cannot listen. Close leaves the pool open.
+func Wrap(ctx context.Context, db *sql.DB, options ...store.Option) (*Store, error) {
+	o, err := store.Configure(options)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, standardSource{sqlstore.NewLender(db)}, o)
 }
 
 func open(ctx context.Context, from source, o store.Options) (*Store, error) {

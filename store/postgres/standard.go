@@ -7,23 +7,28 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/errand/errand/internal/remote"
 	"github.com/errand/errand/internal/sqlstore"
 )
 
 // standardSource is an application's pool of database/sql.
-type standardSource struct{ db *sql.DB }
+type standardSource struct{ lender *sqlstore.Lender }
 
 // use always has a transaction, since the settings need one.
 func (s standardSource) use(ctx context.Context, texts *texts, _ bool, work func(sqlstore.Conn) error) error {
-	return sqlstore.InTransaction(ctx, s.db, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, settings); err != nil {
-			return err
-		}
-		return work(standardConn{tx, texts})
+	return s.lender.Lend(ctx, func(conn *sql.Conn) error {
+		return sqlstore.InTransaction(ctx, conn, func(tx *sql.Tx) error {
+			if _, err := tx.ExecContext(ctx, settings); err != nil {
+				return err
+			}
+			return work(standardConn{tx, texts})
+		})
 	})
 }
 
-func (standardSource) listen(context.Context, string, func()) {}
+func (s standardSource) watch(ctx context.Context, poller *remote.Poller, _ string, changed func()) {
+	s.lender.Keep(ctx, func() { poller.Run(ctx, changed) })
+}
 
 func (standardSource) close() {}
 

@@ -1,8 +1,10 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
 	"strings"
 
 	"github.com/errand/errand/internal/sqlstore"
@@ -12,7 +14,7 @@ import (
 // borrowedPool works on an application's pool. It holds a connection only for one step, since the
 // pool may have just one.
 type borrowedPool struct {
-	db     *sql.DB
+	lender *sqlstore.Lender
 	tables *strings.Replacer
 	turn   *turn
 }
@@ -31,24 +33,30 @@ func (p *borrowedPool) Write(ctx context.Context, _ int, work sqlstore.Work) err
 	return p.borrow(ctx, func(conn sqlstore.Conn) error { return transact(ctx, conn, work) })
 }
 
+// borrow turns off the application's busy timeout meanwhile, since that wait ignores the context.
 func (p *borrowedPool) borrow(ctx context.Context, use func(sqlstore.Conn) error) error {
-	conn, err := p.db.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	prepared := newPreparedConn(conn, p.tables)
-	defer func() {
-		prepared.forget()
-		_ = conn.Close() // only hands it back to the pool
-	}()
-	return use(prepared)
+	return p.lender.Lend(ctx, func(conn *sql.Conn) error {
+		prepared := newPreparedConn(conn, p.tables)
+		defer prepared.forget()
+		var timeout int
+		if err := sqlstore.One(ctx, prepared, sqlstore.SQL("PRAGMA busy_timeout"), &timeout); err != nil {
+			return err
+		}
+		set := func(millis int) error {
+			_, err := prepared.plainConn.Exec(ctx, sqlstore.SQL(fmt.Sprint("PRAGMA busy_timeout = ", millis)))
+			return err
+		}
+		return cmp.Or(set(0), use(prepared), set(timeout))
+	})
 }
 
-// Watch cannot keep a connection to notice commits on, so it has watchers look for themselves.
+// Watch has no connection of its own to notice commits on, so it has watchers look for themselves.
 func (p *borrowedPool) Watch(ctx context.Context, changed func()) {
-	for wake.Sleep(ctx, 2*blindPoll) {
-		changed()
-	}
+	p.lender.Keep(ctx, func() {
+		for wake.Sleep(ctx, 2*blindPoll) {
+			changed()
+		}
+	})
 }
 
 func (p *borrowedPool) Announce() {}

@@ -5,9 +5,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -26,6 +29,8 @@ type filePool struct {
 	turn   *turn
 	conn   *sql.Conn
 	writer *preparedConn
+	file   fs.FileInfo // as it was when opened
+	seen   time.Time   // when it was last found in its place
 }
 
 var writerSettings = []string{
@@ -85,7 +90,7 @@ func (p *filePool) connect(ctx context.Context, o store.Options) error {
 			return err
 		}
 	}
-	return nil
+	return p.inPlace()
 }
 
 func (p *filePool) Read(ctx context.Context, work sqlstore.Work) error {
@@ -97,6 +102,9 @@ func (p *filePool) Write(ctx context.Context, pushed int, work sqlstore.Work) er
 		return err
 	}
 	defer p.turn.release()
+	if err := p.inPlace(); err != nil {
+		return err
+	}
 	if pushed == 0 {
 		return p.makingRoom(ctx, func() error { return transact(ctx, p.writer, work) })
 	}
@@ -108,6 +116,22 @@ func (p *filePool) Write(ctx context.Context, pushed int, work sqlstore.Work) er
 		}
 	}
 	return transact(ctx, p.writer, work)
+}
+
+// inPlace notices that the file was deleted or replaced. Writes would still succeed, and be lost.
+func (p *filePool) inPlace() error {
+	if time.Since(p.seen) < 10*time.Millisecond {
+		return nil
+	}
+	file, err := os.Stat(p.reserve.database)
+	if p.file == nil {
+		p.file = file
+	}
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(file, p.file) {
+		return fmt.Errorf("%w: %s has been deleted or replaced since it was opened; restart this process", store.ErrUnavailable, p.reserve.database)
+	}
+	p.seen = time.Now()
+	return nil
 }
 
 // makingRoom runs try until it fits on the disk, or the reserve has nothing more to give.

@@ -90,7 +90,7 @@ func Wrap(ctx context.Context, db *sql.DB, options ...store.Option) (*Store, err
 	if err != nil {
 		return nil, err
 	}
-	return prepare(ctx, &borrowedPool{db: db, tables: sqlstore.Tables(o.Namespace), turn: newTurn()}, o)
+	return prepare(ctx, &borrowedPool{lender: sqlstore.NewLender(db), tables: sqlstore.Tables(o.Namespace), turn: newTurn()}, o)
 }
 
 func prepare(ctx context.Context, pool sqlstore.Pool, o store.Options) (*Store, error) {

@@ -59,11 +59,15 @@ func TestTransactionOnAnotherDatabaseIsExplained(t *testing.T) {
 func TestPushWaitsForAnotherWriterUntilItsContextEnds(t *testing.T) {
 	path := tempFile(t)
 	c := testenv.NewClient(t, open(t, path))
+	wrapped, err := sqlite.Wrap(t.Context(), openDB(t, path+"?_pragma=busy_timeout(3600000)"))
+	must(t, err)
 	tx := begin(t, openDB(t, path+"?_txlock=immediate"))
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer cancel()
-	if _, err := numbers.Push(ctx, c, 1); !errors.Is(err, context.DeadlineExceeded) {
-		t.Fatal(err)
+	for _, to := range []errand.Pusher{c, errand.New(wrapped)} {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		if _, err := numbers.Push(ctx, to, 1); !errors.Is(err, context.DeadlineExceeded) {
+			t.Error(err)
+		}
+		cancel()
 	}
 	time.AfterFunc(100*time.Millisecond, func() { _ = tx.Rollback() })
 	c.Add(errand.Request{Task: "t"})
@@ -88,4 +92,11 @@ func TestBadPushFailsOnlyItsOwnCaller(t *testing.T) {
 	}
 	callers.Wait()
 	testenv.Equal(t, "counts", c.Counts(), testenv.Counts{Ready: 2 * 63})
+}
+
+func TestHandlersThatUseUpThePoolKeepTheirLeases(t *testing.T) {
+	db := openDB(t, tempFile(t)+"?_pragma=journal_mode(WAL)")
+	st, err := sqlite.Wrap(t.Context(), db)
+	must(t, err)
+	testenv.UseUpPool(t, st, db)
 }
