@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 	"time"
 )
@@ -33,6 +34,7 @@ type delayer interface {
 type contender struct {
 	name string
 	open func(ctx context.Context, address string) (queue, error)
+	node []string // in place of open, the arguments of node/measure.js
 	// samePush marks settings that change only the worker, so pushes need no second measurement.
 	samePush bool
 }
@@ -42,8 +44,22 @@ const errandName = "Errand"
 type engine struct {
 	name       string
 	contenders []contender
-	// fresh makes an empty place for a store.
-	fresh func(context.Context) (address string, remove func(), err error)
+	start      func() (site, error)
 }
 
-var engines = []engine{sqliteEngine}
+// site is a running engine.
+type site struct {
+	empty func(context.Context) (address string, err error)
+	close func()
+}
+
+var engines = []engine{sqliteEngine, postgresEngine, mysqlEngine, redisEngine}
+
+func decodeFor(handle func(payload), body []byte) error {
+	var p payload
+	err := json.Unmarshal(body, &p)
+	if err == nil {
+		handle(p)
+	}
+	return err
+}

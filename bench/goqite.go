@@ -78,14 +78,7 @@ func (q goqiteQueue) pushMany(ctx context.Context, ps []payload) error {
 
 func (q goqiteQueue) work(ctx context.Context, handle func(payload)) error {
 	runner := jobs.NewRunner(q.runner)
-	runner.Register("bench", func(_ context.Context, body []byte) error {
-		var p payload
-		if err := json.Unmarshal(body, &p); err != nil {
-			return err
-		}
-		handle(p)
-		return nil
-	})
+	runner.Register("bench", func(_ context.Context, body []byte) error { return decodeFor(handle, body) })
 	runner.Start(ctx)
 	return nil
 }

@@ -75,7 +75,7 @@ func reportStarts(ctx context.Context, q queue) error {
 }
 
 func startRemote(ctx context.Context, s subject) ([]float64, error) {
-	worker := s.remoteWorker()
+	worker := s.spawn(remoteWorker)
 	in, inErr := worker.StdinPipe()
 	out, outErr := worker.StdoutPipe()
 	if err := errors.Join(inErr, outErr, worker.Start()); err != nil {

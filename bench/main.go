@@ -15,6 +15,7 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
+	"sync"
 )
 
 var (
@@ -57,6 +58,11 @@ func compare(ctx context.Context) error {
 }
 
 func compareOn(ctx context.Context, e engine) error {
+	site, err := e.start()
+	if err != nil {
+		return err
+	}
+	defer site.close()
 	results := report{}
 	for _, w := range workloads {
 		if !chosen(*workloadNames, func(name string) bool { return name == w.name }) {
@@ -65,10 +71,10 @@ func compareOn(ctx context.Context, e engine) error {
 		// Rounds are the outer loop, so that a slow minute of the machine falls on everyone.
 		for round := range *rounds {
 			for _, c := range e.contenders {
-				if !w.suits(c) || !chosen(*only, func(part string) bool { return strings.Contains(c.name, part) }) {
+				if !w.suits(e, c) || !chosen(*only, func(part string) bool { return strings.Contains(c.name, part) }) {
 					continue
 				}
-				figures, err := measure(ctx, e, c, w)
+				figures, err := measure(ctx, site, e, c, w)
 				if err != nil {
 					return fmt.Errorf("%s, %s: %w", w.name, c.name, err)
 				}
@@ -81,19 +87,34 @@ func compareOn(ctx context.Context, e engine) error {
 	return nil
 }
 
-func measure(ctx context.Context, e engine, c contender, w workload) (figures []float64, err error) {
-	address, remove, err := e.fresh(ctx)
+func measure(ctx context.Context, site site, e engine, c contender, w workload) (figures []float64, err error) {
+	address, err := site.empty(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer remove()
-	out, err := self(ctx, "-cpuprofile="+*profile, e.name, c.name, w.name, address).Output()
+	cmd := self(ctx, "-cpuprofile="+*profile, e.name, c.name, w.name, address)
+	if c.node != nil {
+		if err := installNodePeers(); err != nil {
+			return nil, err
+		}
+		cmd = exec.CommandContext(ctx, "node", slices.Concat([]string{"node/measure.js"}, c.node, []string{w.name, address})...)
+		cmd.Stderr = os.Stderr
+	}
+	out, err := cmd.Output()
 	if err != nil {
 		return nil, err
 	}
 	err = json.Unmarshal(out, &figures)
 	return figures, err
 }
+
+var installNodePeers = sync.OnceValue(func() error {
+	out, err := exec.Command("npm", "install", "--no-package-lock", "--prefix", "node").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("npm install: %w\n%s", err, out)
+	}
+	return nil
+})
 
 func self(ctx context.Context, args ...string) *exec.Cmd {
 	program, _ := os.Executable()
@@ -110,11 +131,14 @@ func child(ctx context.Context, engineName, contenderName, workloadName, address
 	if err != nil {
 		return err
 	}
-	if workloadName == remoteWorker {
+	switch workloadName {
+	case remoteWorker:
 		return reportStarts(ctx, q)
+	case drainWorker:
+		return drainShare(ctx, q.(errandQueue))
 	}
 	w := workloads[slices.IndexFunc(workloads, func(w workload) bool { return w.name == workloadName })]
-	figures, err := w.run(ctx, subject{q, func() *exec.Cmd { return self(ctx, engineName, contenderName, remoteWorker, address) }})
+	figures, err := w.run(ctx, subject{q, address, func(role string) *exec.Cmd { return self(ctx, engineName, contenderName, role, address) }})
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -20,9 +21,12 @@ var sqliteEngine = engine{
 		{name: "goqite", open: goqiteWith(false), samePush: true},
 		{name: "goqite, tuned", open: goqiteWith(true)},
 	},
-	fresh: func(context.Context) (string, func(), error) {
+	start: func() (site, error) {
 		dir, err := os.MkdirTemp("", "errand-bench")
-		return filepath.Join(dir, "jobs.db"), func() { _ = os.RemoveAll(dir) }, err
+		empty := func(context.Context) (string, error) {
+			return filepath.Join(dir, "jobs.db"), errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700))
+		}
+		return site{empty, func() { _ = os.RemoveAll(dir) }}, err
 	},
 }
 

@@ -4,29 +4,38 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/errand/errand/internal/testserver"
 )
 
 // subject is a contender, opened on an empty store.
 type subject struct {
 	queue
-	remoteWorker func() *exec.Cmd
+	address string
+	spawn   func(role string) *exec.Cmd // another process on the same store
 }
 
 type workload struct {
 	name    string
 	figures []string // what run returns
 	latency bool     // in milliseconds, so less is better; otherwise jobs a second
-	suits   func(contender) bool
+	suits   func(engine, contender) bool
 	run     func(context.Context, subject) ([]float64, error)
 }
 
-func everyone(contender) bool     { return true }
-func pushers(c contender) bool    { return !c.samePush }
-func errandOnly(c contender) bool { return c.name == errandName }
+func everyone(engine, contender) bool       { return true }
+func pushers(_ engine, c contender) bool    { return !c.samePush }
+func errandOnly(_ engine, c contender) bool { return c.name == errandName }
+
+func errandUnder(names ...string) func(engine, contender) bool {
+	return func(e engine, c contender) bool { return errandOnly(e, c) && slices.Contains(names, e.name) }
+}
 
 var workloads = []workload{
 	{"drain", []string{"Drain"}, false, everyone, drain(backlog, 0)},
@@ -35,6 +44,10 @@ var workloads = []workload{
 	{"bulk", []string{"Bulk push"}, false, pushers, pushFrom(1, bulkSize)},
 	{"drain-1m", []string{"Drain, 1,000,000 ready"}, false, errandOnly, drain(10*backlog, 0)},
 	{"drain-1m-later", []string{"Drain, beside 1,000,000 scheduled"}, false, errandOnly, drain(backlog, 10*backlog)},
+	{"drain-procs", []string{"Drain, 1 process"}, false, errandOnly, drainWith(1)},
+	{"drain-procs-8", []string{"Drain, 8 processes"}, false, errandOnly, drainWith(8)},
+	{"drain-analysed", []string{"Drain, table analysed while empty"}, false, errandUnder("postgres"), drainAnalysedEmpty},
+	{"drain-long-tx", []string{"Drain, 1,000,000 beside an open transaction"}, false, errandUnder("postgres", "mysql"), drainBesideTransaction},
 	{"start", []string{"Push to start, p50", "Push to start, p99"}, true, everyone, startLocal},
 	{"start-remote", []string{"In another process, p50", "In another process, p99"}, true, everyone, startRemote},
 }
@@ -61,6 +74,12 @@ type tally struct {
 	total atomic.Int64
 }
 
+// ran notes a run, and returns how many there have been in all.
+func (t *tally) ran(n int) int {
+	t.runs[n].Add(1)
+	return int(t.total.Add(1))
+}
+
 // check fails unless each job either ran once and is done in the store, or did not run and is still there.
 func (t *tally) check(ctx context.Context, s subject, pushed int) error {
 	for n := range t.runs {
@@ -75,19 +94,26 @@ func (t *tally) check(ctx context.Context, s subject, pushed int) error {
 	return err
 }
 
+// load pushes a backlog. Peers on PostgreSQL then get fresh statistics, and Errand does not.
+func (s subject) load(ctx context.Context, ready, scheduled int) (err error) {
+	for n := 0; n < ready+scheduled && err == nil; n += bulkSize {
+		if n < ready {
+			err = s.pushMany(ctx, payloads(n, bulkSize))
+		} else {
+			err = s.queue.(delayer).pushLater(ctx, payloads(n, bulkSize), time.Hour)
+		}
+	}
+	if _, ours := s.queue.(errandQueue); err == nil && !ours && strings.HasPrefix(s.address, "postgres") {
+		err = testserver.Exec(ctx, s.address, "ANALYZE")
+	}
+	return err
+}
+
 // drain times a worker from its start until it has stopped, with all its results stored.
 func drain(ready, scheduled int) func(context.Context, subject) ([]float64, error) {
 	return func(ctx context.Context, s subject) ([]float64, error) {
-		for n := 0; n < ready+scheduled; n += bulkSize {
-			var err error
-			if n < ready {
-				err = s.pushMany(ctx, payloads(n, bulkSize))
-			} else {
-				err = s.queue.(delayer).pushLater(ctx, payloads(n, bulkSize), time.Hour)
-			}
-			if err != nil {
-				return nil, err
-			}
+		if err := s.load(ctx, ready, scheduled); err != nil {
+			return nil, err
 		}
 		t := tally{runs: make([]atomic.Int32, ready)}
 		working, stop := context.WithTimeout(ctx, drainTime*time.Duration(ready/backlog))
@@ -95,7 +121,7 @@ func drain(ready, scheduled int) func(context.Context, subject) ([]float64, erro
 		stopProfile := profiled()
 		began := time.Now()
 		err := s.work(working, func(p payload) {
-			if t.runs[p.N].Add(1); t.total.Add(1) == int64(ready) {
+			if t.ran(p.N) == ready {
 				stop()
 			}
 		})

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"github.com/errand/errand/internal/testserver"
+	"github.com/errand/errand/store/mysql"
+	"github.com/errand/errand/store/postgres"
+	"github.com/errand/errand/store/redis"
+)
+
+// Every server runs with its default settings, and is emptied before each measurement.
+
+var postgresEngine = engine{
+	name: "postgres",
+	contenders: []contender{
+		{name: errandName, open: errandOn(postgres.Open)},
+		{name: "River", open: riverOnPostgres(false), samePush: true},
+		{name: "River, tuned", open: riverOnPostgres(true)},
+		{name: "Graphile Worker", node: []string{"graphile", "default"}, samePush: true},
+		{name: "Graphile Worker, tuned", node: []string{"graphile", "tuned"}},
+	},
+	start: onServer(testserver.Postgres, func(ctx context.Context, s *testserver.Server) (string, error) {
+		return strings.Replace(s.URL, "/postgres?", "/bench?", 1),
+			testserver.Exec(ctx, s.URL, "DROP DATABASE IF EXISTS bench WITH (FORCE)", "CREATE DATABASE bench", "CHECKPOINT")
+	}),
+}
+
+var mysqlEngine = engine{
+	name: "mysql",
+	contenders: []contender{
+		{name: errandName, open: errandOn(mysql.Open)},
+		{name: "One transaction a job", open: baselineWith(1), samePush: true},
+		{name: "The same, 16 workers", open: baselineWith(16)},
+	},
+	start: onServer(testserver.MySQL, func(ctx context.Context, s *testserver.Server) (string, error) {
+		return s.URL, testserver.Exec(ctx, s.URL, "DROP DATABASE errand", "CREATE DATABASE errand")
+	}),
+}
+
+var redisEngine = engine{
+	name: "redis",
+	contenders: []contender{
+		{name: errandName, open: errandOn(redis.Open)},
+		{name: "asynq", open: asynqWith(false), samePush: true},
+		{name: "asynq, tuned", open: asynqWith(true)},
+		{name: "BullMQ", node: []string{"bullmq", "default"}, samePush: true},
+		{name: "BullMQ, tuned", node: []string{"bullmq", "tuned"}},
+	},
+	start: onServer(testserver.Redis, func(ctx context.Context, s *testserver.Server) (string, error) {
+		client := s.Client()
+		return s.URL, errors.Join(client.FlushAll(ctx).Err(), client.Close())
+	}),
+}
+
+func onServer(start func(...string) (*testserver.Server, error), empty func(context.Context, *testserver.Server) (string, error)) func() (site, error) {
+	return func() (site, error) {
+		server, err := start()
+		if err != nil {
+			return site{}, err
+		}
+		return site{func(ctx context.Context) (string, error) { return empty(ctx, server) }, server.Close}, nil
+	}
+}
+
+func riverOnPostgres(tuned bool) func(context.Context, string) (queue, error) {
+	return func(ctx context.Context, url string) (queue, error) {
+		if tuned {
+			url += "&pool_max_conns=32"
+		}
+		pool, err := pgxpool.New(ctx, url)
+		if err != nil {
+			return nil, err
+		}
+		return openRiver(ctx, riverpgxv5.New(pool), stdlib.OpenDBFromPool(pool), tuned)
+	}
+}
