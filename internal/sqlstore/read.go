@@ -59,7 +59,7 @@ func (r *jobReader) read(row Row) (store.Job, error) {
 
 // ReadPage reads the jobs that a statement selects with [Columns], until the page is full.
 func ReadPage(ctx context.Context, conn Conn, s Statement, scan store.Scan) ([]store.Job, error) {
-	var jobs []store.Job
+	jobs := make([]store.Job, 0, min(scan.Limit, 1024))
 	reader, bytes := newJobReader(), 0
 	err := conn.Query(ctx, s, func(row Row) error {
 		job, err := reader.read(row)

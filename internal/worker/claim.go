@@ -12,11 +12,12 @@ import (
 // claimer is the state of the claim loop.
 type claimer struct {
 	*worker
-	plan     planner
-	outlook  outlook
-	reuseEnd time.Time     // until when the outlook may serve without a new survey
-	surveyed time.Duration // how long the last survey took
-	ceiling  int           // the most jobs to ask for
+	plan       planner
+	outlook    outlook
+	reuseEnd   time.Time     // until when the outlook may serve without a new survey
+	surveyed   time.Duration // how long the last survey took
+	surveyedAt time.Time
+	ceiling    int // the most jobs to ask for
 }
 
 // claimLoop fetches work until ctx ends or, if so configured, until there is none.
@@ -85,7 +86,7 @@ func (c *claimer) survey(ctx context.Context, count bool) error {
 	if cost := min(now.Sub(began), c.surveyed); cost > slowSurvey { // twice in a row is no accident
 		c.reuseEnd = now.Add(min(10*cost, c.Lease/5))
 	}
-	c.surveyed = now.Sub(began)
+	c.surveyed, c.surveyedAt = now.Sub(began), now
 	c.clockAhead.Store(int64(survey.Now - store.TimeOf(now)))
 	c.mu.Lock()
 	takeLapsed := !c.failing // while results cannot be written, lapsed leases may be of jobs that are done
@@ -110,6 +111,9 @@ func (c *claimer) claim(limit int) error {
 		c.ceiling = len(jobs) // spare the store looking at jobs that will not fit
 	default:
 		c.ceiling = min(2*c.ceiling, maxBatch)
+	}
+	if len(jobs) == maxBatch && c.reuseEnd.Before(c.surveyedAt) {
+		c.reuseEnd = c.surveyedAt.Add(paceWindow / 4) // in a flood, a few batches can share one survey
 	}
 	if len(jobs) == 0 {
 		c.reuseEnd = time.Time{}

@@ -70,7 +70,7 @@ type joined struct {
 }
 
 func (s *Store) within(conn sqlstore.Conn) store.Applier {
-	return joined{s.Within(conn), conn, s.notify}
+	return joined{s.Within(conn), conn, &s.pool.notify}
 }
 
 // Apply has the transaction notify, unless another has just been made to: a busy application's

@@ -21,8 +21,7 @@ import (
 // Store implements [store.Store], [store.Joiner] and [store.Inspector].
 type Store struct {
 	*core
-	notify *notifier
-	texts  *texts
+	pool *pool
 }
 
 type core = sqlstore.Store
@@ -112,15 +111,15 @@ func open(ctx context.Context, from source, o store.Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{s, &p.notify, p.texts}, nil
+	return &Store{s, p}, nil
 }
 
 // Join implements [store.Joiner].
-func (s *Store) Join(tx *sql.Tx) store.Applier { return s.within(standardConn{tx, s.texts}) }
+func (s *Store) Join(tx *sql.Tx) store.Applier { return s.within(standardConn{tx, s.pool.texts}) }
 
 // JoinPgx is Join for a transaction of pgx. Pass its result to errand's Client.Within.
 func (s *Store) JoinPgx(tx pgx.Tx) store.Applier {
-	return s.within(&nativeConn{batcher: tx, texts: s.texts})
+	return s.within(&nativeConn{batcher: tx, texts: s.pool.texts})
 }
 
 // Schema returns the SQL that creates the tables, for use with [store.NoMigrate].
