@@ -138,6 +138,20 @@ func (p *Plan) Writes() []store.Write {
 	return writes
 }
 
+// PlainPush returns the inserts of a plan that has nothing else, and no keys. Otherwise it returns none.
+func (p *Plan) PlainPush() (inserts []*store.Insert) {
+	if slices.ContainsFunc(p.Changes, func(c store.Change) bool { return len(c.Edits)+len(c.Writes) > 0 }) {
+		return nil
+	}
+	for _, in := range p.Inserts {
+		if in.Key != "" {
+			return nil
+		}
+		inserts = append(inserts, in)
+	}
+	return inserts
+}
+
 // Held notes that an insert of the given change was skipped, since holder has its key.
 func (p *Plan) Held(change int, id, holder string) {
 	outcome := &p.Outcomes[change]

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -65,15 +64,9 @@ func (s *Store) applyOnce(ctx context.Context, changes []store.Change, atomicall
 // plainPush returns the one statement that does all of a plan, if it has nothing but inserts without
 // keys. The statement fails with ErrConflict, and no effect, if the receipt or a job exists.
 func (r *receipts) plainPush(plan *batch.Plan, receipt *store.Insert) (Statement, bool) {
-	if slices.ContainsFunc(plan.Changes, func(c store.Change) bool { return len(c.Edits)+len(c.Writes) > 0 }) {
+	inserts := plan.PlainPush()
+	if inserts == nil {
 		return Statement{}, false
-	}
-	var inserts []*store.Insert
-	for _, in := range plan.Inserts {
-		if in.Key != "" {
-			return Statement{}, false
-		}
-		inserts = append(inserts, in)
 	}
 	return r.server.InsertAll(append(inserts, receipt))
 }

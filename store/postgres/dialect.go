@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/errand/errand/internal/sqlstore"
 	"github.com/errand/errand/store"
 )
@@ -66,7 +68,7 @@ func (dialect) In(column string, values []string) []sqlstore.Statement {
 	case len(values) == 0:
 		return nil
 	case column == "id":
-		return []sqlstore.Statement{sqlstore.SQL(`id = ANY(?::text[])`, values)}
+		return []sqlstore.Statement{sqlstore.SQL(`id = ANY(?::text[])`, pgtype.FlatArray[string](values))}
 	}
 	return []sqlstore.Statement{sqlstore.SQL(column+` = ANY(?::bytea[])`, each(values, func(v string) []byte { return []byte(v) }))}
 }
@@ -152,8 +154,8 @@ func (dialect) Update(ctx context.Context, conn sqlstore.Conn, edits []*store.Ed
 	})
 }
 
-// each makes one column of rows.
-func each[R, V any](rows []R, value func(R) V) []V {
+// each makes one column of rows, in the form that pgx encodes without reflection.
+func each[R, V any](rows []R, value func(R) V) pgtype.FlatArray[V] {
 	column := make([]V, len(rows))
 	for i, row := range rows {
 		column[i] = value(row)

@@ -57,13 +57,13 @@ func spellArrays(args []any) []any {
 	for i, arg := range args {
 		var oid uint32
 		switch arg.(type) {
-		case []string:
+		case pgtype.FlatArray[string]:
 			oid = pgtype.TextArrayOID
-		case [][]byte:
+		case pgtype.FlatArray[[]byte]:
 			oid = pgtype.ByteaArrayOID
-		case []int64:
+		case pgtype.FlatArray[int64]:
 			oid = pgtype.Int8ArrayOID
-		case []bool:
+		case pgtype.FlatArray[bool]:
 			oid = pgtype.BoolArrayOID
 		default:
 			continue

@@ -14,6 +14,9 @@ import (
 func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outcome, error) {
 	s.poller.Active()
 	plan, pushed := batch.New(changes), batch.Pushed(changes)
+	if done, err := s.push(ctx, plan, pushed); done || err != nil {
+		return plan.Outcomes, err
+	}
 	for {
 		r := &request{store: s, keys: s.keys("receipt:"+job.NewID(), "keys", "records", "names")}
 		r.add(remote.ReceiptLife.Milliseconds(), pushed > 0)
@@ -36,6 +39,30 @@ func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outc
 		}
 		plan.Check(failed)
 	}
+}
+
+// push reports whether the plan was one for push.lua, and is done.
+func (s *Store) push(ctx context.Context, plan *batch.Plan, pushed int) (bool, error) {
+	const maxJobs = 3000 // as many as unpack can take
+	inserts := plan.PlainPush()
+	if len(inserts) == 0 || len(inserts) > maxJobs {
+		return false, nil
+	}
+	first := inserts[0]
+	args := append(make([]any, 0, 3+2*len(inserts)), remote.ReceiptLife.Milliseconds(), first.Due.Fixed, first.Due.Millis)
+	for _, in := range inserts {
+		if !samePlace(in, first) || len(in.Payload) > largePayload {
+			return false, nil
+		}
+		body, _ := encodeBody(in)
+		args = append(args, &in.ID, body)
+	}
+	keys := append(s.keys("jobs", "lanes", "receipt:"+job.NewID()), s.laneKey(laneID{first.State, first.Lane}.member()))
+	return s.send(ctx, pushScript, pushed, keys, args).Bool()
+}
+
+func samePlace(a, b *store.Insert) bool {
+	return a.State == b.State && a.Lane == b.Lane && a.Due == b.Due
 }
 
 // failedGuards are named as apply.lua names them.
@@ -138,7 +165,7 @@ func (r *request) inserts(plan *batch.Plan) {
 	extras := false
 	for _, in := range plan.Inserts {
 		body, large := encodeBody(in)
-		if last != nil && last.State == in.State && last.Lane == in.Lane && last.Due == in.Due {
+		if last != nil && samePlace(last, in) {
 			places = append(places, places[len(places)-1])
 		} else {
 			places = append(places, encodePlace(r.lane(in.State, in.Lane), in.Due))

@@ -16,24 +16,32 @@ import (
 //go:embed lua
 var sources embed.FS
 
-func script(name string) *redis.Script {
-	common, _ := sources.ReadFile("lua/common.lua") // embedded, so they are there
-	own, _ := sources.ReadFile("lua/" + name + ".lua")
-	return redis.NewScript(string(common) + string(own))
+func script(files ...string) *redis.Script {
+	var text []byte
+	for _, file := range files {
+		part, _ := sources.ReadFile("lua/" + file + ".lua") // embedded, so it is there
+		text = append(text, part...)
+	}
+	return redis.NewScript(string(text))
 }
 
 var (
-	openScript    = script("open")
-	applyScript   = script("apply")
-	pageScript    = script("page")
-	findScript    = script("find")
-	lanesScript   = script("lanes")
-	recordsScript = script("records")
+	openScript    = script("common", "open")
+	pushScript    = script("push")
+	applyScript   = script("common", "apply")
+	pageScript    = script("common", "page")
+	findScript    = script("common", "find")
+	lanesScript   = script("common", "lanes")
+	recordsScript = script("common", "records")
 )
 
-// run runs a script on the fixed keys and some more. It sends the text if the server has forgotten it.
+// run runs a script on the fixed keys and some more.
 func (s *Store) run(ctx context.Context, script *redis.Script, bytes int, keys []string, args []any) *redis.Cmd {
-	keys = slices.Concat(s.fixed, keys)
+	return s.send(ctx, script, bytes, slices.Concat(s.fixed, keys), args)
+}
+
+// send sends the script's text too if the server has forgotten it.
+func (s *Store) send(ctx context.Context, script *redis.Script, bytes int, keys []string, args []any) *redis.Cmd {
 	cmd := &redis.Cmd{}
 	err := remote.Send(ctx, bytes, judge, func(ctx context.Context) error {
 		cmd = script.Run(ctx, s.client, keys, args...)

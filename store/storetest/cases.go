@@ -88,6 +88,10 @@ func repeatedRequestTakesEffectOnce(s subject) {
 	push := store.Insert{ID: id(1), Lane: "a", Key: "k"}
 	same(s, "pushes", []store.Outcome{s.insert(push), s.insert(push)}, []store.Outcome{{}, {}})
 	job := s.claimOne(time.Hour, "a")
+	plain := store.Insert{ID: id(2), Lane: "b", Due: store.At(future)}
+	same(s, "plain pushes", []store.Outcome{s.insert(plain), s.insert(plain, store.Insert{ID: job.ID, Lane: "b", Due: plain.Due})}, []store.Outcome{{}, {}})
+	same(s, "jobs in the second lane", s.survey().Lanes[0].Total, 1)
+	s.edit(s.find(plain.ID)[0].Delete())
 	renew := job.Renew(store.At(future))
 	same(s, "renewals", []store.Outcome{s.edit(renew), s.edit(renew)}, []store.Outcome{{}, {}})
 	finish := store.Change{Edits: []store.Edit{job.Delete()}, Writes: []store.Write{{Name: "count"}}}

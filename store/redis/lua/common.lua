@@ -1,4 +1,4 @@
--- The start of every script. Redis runs a script as one step, so none of them needs a lock.
+-- The start of every script but push.lua. Redis runs a script as one step, so none of them needs a lock.
 --
 -- The fixed keys come first, and the sorted sets of the lanes concerned follow. A lane's set has job
 -- IDs, scored by due time. Its key ends in its name in the set of lanes, which is scored by the head.
