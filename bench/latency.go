@@ -20,7 +20,7 @@ type start struct {
 const (
 	samples = 100
 	// A slow contender gives fewer samples, so that a run stays short.
-	sampleTime = 6 * time.Second
+	sampleTime = 4 * time.Second
 )
 
 // timeStarts pushes to an idle worker, one job at a time with a pause of 10 to 60 ms, and returns

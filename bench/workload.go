@@ -57,7 +57,7 @@ const (
 	bulkSize = 1000
 	pushTime = 2 * time.Second
 	// drainTime is how long a drain may take for each 100,000 jobs, before the worker is stopped.
-	drainTime = 6 * time.Second
+	drainTime = 3 * time.Second
 )
 
 func payloads(first, n int) []payload {

@@ -66,6 +66,14 @@ func (j *Job) edit(op Op, state State, due When) Edit {
 	return Edit{Op: op, Job: j, State: state, Lane: j.Lane, Due: due, Key: j.Key, Meta: j.Meta}
 }
 
+// Result returns the job as a renewal or move leaves it, but for its due time and payload.
+func (e *Edit) Result() Job {
+	if e.Op == Move {
+		return Job{ID: e.Job.ID, State: e.State, Lane: e.Lane, Rev: e.Job.Rev + 1, Key: e.Key, Meta: e.Meta}
+	}
+	return Job{ID: e.Job.ID, State: e.Job.State, Lane: e.Job.Lane, Rev: e.Job.Rev, Claims: e.Job.Claims, Key: e.Job.Key, Meta: e.Meta}
+}
+
 // TakesKey reports whether the edit gives its job a key that it did not hold.
 func (e *Edit) TakesKey() bool { return e.Op == Move && e.Key != "" && e.Key != e.Job.Key }
 

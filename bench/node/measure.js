@@ -31,7 +31,7 @@ async function drain() {
     seen.add(n);
     if (++runs === backlog) finish();
   });
-  await Promise.race([finished, sleep(6000)]);
+  await Promise.race([finished, sleep(3000)]);
   await stop();
   const took = now() - began;
   if (seen.size !== runs) throw new Error(`${runs - seen.size} runs were repeats`);
@@ -61,7 +61,7 @@ async function pushFrom(callers, size) {
 // timeStarts is given a way to wait for the next start's job number and time.
 async function timeStarts(nextStart) {
   const millis = [];
-  for (let n = -3, began = now(); n < 100 && now() - began < 6000; n++) {
+  for (let n = -3, began = now(); n < 100 && now() - began < 4000; n++) {
     await sleep(10 + Math.random() * 50);
     const [start, pushed] = [nextStart(), now()];
     await queue.push({ n, pad });

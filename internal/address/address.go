@@ -29,7 +29,7 @@ type URL struct {
 }
 
 var (
-	queryStart = regexp.MustCompile(`^[^@]*\?\w+=`)
+	freeParam  = regexp.MustCompile(`\?([^@]*&)?\w*(password|user|socket|host|ca|cert|key|name)=`)
 	validHosts = regexp.MustCompile(`^(((\[[0-9a-fA-F:.]+(%\w+)?\]|[\pL\pN._-]*)(:\d{1,5})?)(,|$))*$`)
 )
 
@@ -64,18 +64,12 @@ func Parse(text string) (*URL, error) {
 	return u, nil
 }
 
-// endOfUser finds the last @ that is not in the value of a parameter.
+// endOfUser finds the last @ that is not in the value of a parameter that may have one.
 func endOfUser(rest string) int {
-	if before := queryStart.FindString(rest); before != "" {
-		if host, _, _ := strings.Cut(strings.ReplaceAll(before, "?", "/"), "/"); validHosts.MatchString(host) {
-			return -1
-		}
+	if param := freeParam.FindStringIndex(rest); param != nil {
+		rest = rest[:param[0]]
 	}
-	at := strings.Index(rest, "@")
-	for at >= 0 && !queryStart.MatchString(rest[at+1:]) && strings.Contains(rest[at+1:], "@") {
-		at += 1 + strings.Index(rest[at+1:], "@")
-	}
-	return at
+	return strings.LastIndex(rest, "@")
 }
 
 func unescape(text string) string {

@@ -55,6 +55,7 @@ func Send(ctx context.Context, bytes int, judge func(error) Fault, try func(cont
 	began := time.Now()
 	var away time.Time
 	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		tried := time.Now()
 		limited, cancel := context.WithTimeout(ctx, silence+time.Duration(bytes>>20)*time.Second)
 		err := try(limited)
 		cancel()
@@ -63,7 +64,7 @@ func Send(ctx context.Context, bytes int, judge func(error) Fault, try func(cont
 		}
 		fault := judge(err)
 		if fault == Away && away.IsZero() {
-			away = time.Now()
+			away = tried
 		}
 		switch {
 		case ctx.Err() == nil && fault == Final:
@@ -73,7 +74,7 @@ func Send(ctx context.Context, bytes int, judge func(error) Fault, try func(cont
 				return err
 			}
 			return fmt.Errorf("%w: %w", ctx.Err(), err)
-		case fault == Away && time.Since(away) > patience, time.Since(began) > ReceiptLife*3/4:
+		case fault == Away && time.Since(away) > patience && (away != tried || errors.Is(err, context.DeadlineExceeded)), time.Since(began) > ReceiptLife*3/4:
 			return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
 		}
 	}

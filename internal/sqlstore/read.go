@@ -94,18 +94,22 @@ type snapshot struct {
 	records map[string]int64
 }
 
-// find ends each of its statements with suffix.
+// find ends its statements for keys with suffix.
 func find(ctx context.Context, conn Conn, in lister, lookup store.Lookup, suffix string) (snapshot, error) {
 	found := snapshot{jobs: map[string]store.Job{}, holders: map[string]string{}}
 	var state int64
 	reader := newJobReader(&state)
-	conditions := append(in.In("id", lookup.IDs), in.In("job_key", lookup.Keys)...)
-	for _, where := range conditions {
-		where.SQL = "SELECT " + Columns(lookup.Payloads) + ", state FROM {jobs} WHERE " + where.SQL + suffix
+	byKey := in.In("job_key", lookup.Keys)
+	for i := range byKey {
+		byKey[i].SQL += suffix
+	}
+	for _, where := range append(in.In("id", lookup.IDs), byKey...) {
+		where.SQL = "SELECT " + Columns(lookup.Payloads) + ", state FROM {jobs} WHERE " + where.SQL
 		err := conn.Query(ctx, where, func(row Row) error {
 			job, err := reader.read(row)
-			job.State = store.State(state)
-			found.jobs[job.ID], found.holders[job.Key] = job, job.ID
+			if job.State = store.State(state); job.ID != "" {
+				found.jobs[job.ID], found.holders[job.Key] = job, job.ID
+			}
 			return err
 		})
 		if err != nil {

@@ -42,17 +42,11 @@ func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outc
 }
 
 func (s *Store) edit(e *store.Edit, now time.Time) {
-	job := s.remove(e.Job.ID)
-	if e.Op == store.Delete {
-		return
+	if old := s.remove(e.Job.ID); e.Op != store.Delete {
+		job := e.Result()
+		job.Due, job.Meta, job.Payload = e.Due.Resolve(now), bytes.Clone(e.Meta), old.Payload
+		s.add(&job)
 	}
-	job.Due, job.Meta = e.Due.Resolve(now), bytes.Clone(e.Meta)
-	if e.Op == store.Move {
-		job.State, job.Lane, job.Key = e.State, e.Lane, e.Key
-		job.Rev++
-		job.Claims = 0
-	}
-	s.add(job)
 }
 
 // Claim implements [store.Store].

@@ -38,6 +38,9 @@ var migrations = [][]string{{
 		KEY by_lane (state, lane, due, id),
 		UNIQUE KEY by_key (job_key)
 	) ENGINE = InnoDB ROW_FORMAT = DYNAMIC`,
+	// A check for a duplicate key locks the gap before that key. This row has the lowest key, and so
+	// shields the gap in which every job without a key is inserted.
+	`INSERT IGNORE INTO {jobs} (id, state, lane, due, job_key) VALUES ('', 8, '', 0, '')`,
 	`CREATE TABLE IF NOT EXISTS {records} (
 		name    VARBINARY(512) NOT NULL PRIMARY KEY,
 		value   MEDIUMBLOB,
@@ -168,7 +171,7 @@ func (d dialect) insert(verb string, rows []*store.Insert) sqlstore.Statement {
 	return sqlstore.SQL(text.String(), args...)
 }
 
-const maxInsertRows = 5000 // of up to 7 arguments, of which a prepared statement takes 65,535
+const maxInsertRows = 5000 // of up to 8 arguments, of which a prepared statement takes 65,535
 
 func (d dialect) InsertAll(inserts []*store.Insert) (sqlstore.Statement, bool) {
 	if len(sqlstore.SplitInserts(inserts, maxInsertRows, d.statementBytes())) > 1 {
@@ -209,21 +212,22 @@ func (d dialect) Update(ctx context.Context, conn sqlstore.Conn, edits []*store.
 	if slices.ContainsFunc(edits, func(e *store.Edit) bool { rev, exists := revs[e.Job.ID]; return !exists || rev != e.Job.Rev }) {
 		return 0, sqlstore.ErrConflict
 	}
-	parts := sqlstore.Split(edits, 250, d.statementBytes(), func(e *store.Edit) int { return 200 + len(e.Lane) + len(e.Key) + len(e.Meta) })
+	parts := sqlstore.Split(edits, maxInsertRows, d.statementBytes(), func(e *store.Edit) int { return 200 + len(e.Lane) + len(e.Key) + len(e.Meta) })
 	_, err = sqlstore.ExecAll(ctx, conn, slices.Values(parts), d.update)
 	return len(edits), err
 }
 
+// update is written as an insert, which is MySQL's quickest way to give each row values of its own.
+// The rows are locked, so each one exists.
 func (d dialect) update(edits []*store.Edit) sqlstore.Statement {
 	rows := make([]string, len(edits))
 	var args []any
 	for i, e := range edits {
-		due := d.Due(e.Due)
-		rows[i] = `SELECT ` + due.SQL + ` due, CAST(? AS BINARY) id, ? move, ? state, CAST(? AS BINARY) lane, CAST(? AS BINARY) job_key, CAST(? AS BINARY) meta`
-		args = append(append(args, due.Args...), e.Job.ID, e.Op == store.Move, int64(e.State), []byte(e.Lane), sqlstore.Key(e.Key), e.Meta)
+		due, job := d.Due(e.Due), e.Result()
+		rows[i] = "(" + due.SQL + ",?,?,?,?,?,?,?)"
+		args = append(append(args, due.Args...), job.ID, int64(job.State), []byte(job.Lane), job.Rev, job.Claims, sqlstore.Key(job.Key), job.Meta)
 	}
-	return sqlstore.SQL(`
-		UPDATE (`+strings.Join(rows, " UNION ALL ")+`) e STRAIGHT_JOIN {jobs} j FORCE INDEX (PRIMARY) ON j.id = e.id
-		SET j.due = e.due, j.meta = e.meta, j.rev = j.rev + e.move, j.claims = IF(e.move, 0, j.claims),
-			j.state = IF(e.move, e.state, j.state), j.lane = IF(e.move, e.lane, j.lane), j.job_key = IF(e.move, e.job_key, j.job_key)`, args...)
+	return sqlstore.SQL(`INSERT INTO {jobs} (due, id, state, lane, rev, claims, job_key, meta) VALUES `+strings.Join(rows, ",")+`
+		ON DUPLICATE KEY UPDATE due = VALUES(due), state = VALUES(state), lane = VALUES(lane), rev = VALUES(rev),
+			claims = VALUES(claims), job_key = VALUES(job_key), meta = VALUES(meta)`, args...)
 }

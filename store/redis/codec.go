@@ -65,12 +65,9 @@ func read48(text string) (n int64) {
 }
 
 func encodeStamp(e *store.Edit) string {
-	state, lane, key, rev, claims := e.Job.State, e.Job.Lane, e.Job.Key, e.Job.Rev, e.Job.Claims
-	if e.Op == store.Move {
-		state, lane, key, rev, claims = e.State, e.Lane, e.Key, rev+1, 0
-	}
-	stamp := binary.BigEndian.AppendUint32(append([]byte{byte(state)}, encodeRev(rev)...), uint32(claims))
-	return string(appendHead(stamp, lane, key, e.Meta))
+	job := e.Result()
+	stamp := binary.BigEndian.AppendUint32(append([]byte{byte(job.State)}, encodeRev(job.Rev)...), uint32(job.Claims))
+	return string(appendHead(stamp, job.Lane, job.Key, job.Meta))
 }
 
 // decodeJob fills in job, and reports whether its payload is kept apart. What cannot be read ends up

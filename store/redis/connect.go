@@ -33,7 +33,7 @@ func connect(ctx context.Context, u *address.URL) (redis.UniversalClient, error)
 	}
 	client := redis.NewClient(single)
 	var cluster bool
-	err = remote.Send(ctx, 0, judge, func(ctx context.Context) error {
+	err = ask(ctx, func(ctx context.Context) error {
 		// HELLO needs no privilege. A server that is too old for it says so in INFO.
 		hello := redis.NewMapStringInterfaceCmd(ctx, "hello", 2)
 		err := client.Process(ctx, hello)
@@ -54,6 +54,15 @@ func connect(ctx context.Context, u *address.URL) (redis.UniversalClient, error)
 		return nil, err
 	}
 	return redis.NewClusterClient(options.Cluster()), nil
+}
+
+// ask sends a small request, which may be the first on its connection, and so is given little time.
+func ask(ctx context.Context, request func(context.Context) error) error {
+	return remote.Send(ctx, 0, judge, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, remote.ConnectTimeout)
+		defer cancel()
+		return request(ctx)
+	})
 }
 
 func configure(u *address.URL) (*redis.UniversalOptions, error) {
