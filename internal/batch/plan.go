@@ -138,6 +138,16 @@ func (p *Plan) Writes() []store.Write {
 	return writes
 }
 
+// Keys returns the keys of the inserts.
+func (p *Plan) Keys() (keys []string) {
+	for _, in := range p.Inserts {
+		if in.Key != "" {
+			keys = append(keys, in.Key)
+		}
+	}
+	return keys
+}
+
 // PlainPush returns the inserts of a plan that has nothing else, and no keys. Otherwise it returns none.
 func (p *Plan) PlainPush() (inserts []*store.Insert) {
 	if slices.ContainsFunc(p.Changes, func(c store.Change) bool { return len(c.Edits)+len(c.Writes) > 0 }) {

@@ -61,7 +61,11 @@ func guard() *os.File {
 	guarding.Lock()
 	defer guarding.Unlock()
 	if guarding.input != nil {
-		return guarding.input
+		if _, err := guarding.input.WriteString("\n"); err == nil {
+			return guarding.input
+		}
+		_ = guarding.cmd.Wait() // somebody has killed it
+		guarding.input = nil
 	}
 	output, input, err := os.Pipe()
 	if err != nil {
@@ -74,17 +78,12 @@ func guard() *os.File {
 		input.Close()
 		return nil // such as in an image without a shell, where the container's end cleans up
 	}
-	guarding.input = input
-	go func() {
-		_ = cmd.Wait() // somebody has killed it, so the next command starts another
-		guarding.Lock()
-		defer guarding.Unlock()
-		guarding.input = nil
-	}()
+	guarding.cmd, guarding.input = cmd, input
 	return input
 }
 
 var guarding struct {
 	sync.Mutex
+	cmd   *exec.Cmd
 	input *os.File
 }

@@ -31,7 +31,10 @@ func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outc
 }
 
 // Within returns an Applier that writes inside the transaction that conn belongs to.
-func (s *Store) Within(conn Conn) store.Applier { return joined{s, conn} }
+func (s *Store) Within(conn Conn) store.Applier { return joined{s, callers{conn}} }
+
+// callers is a transaction that belongs to the caller, and may stay open for long.
+type callers struct{ Conn }
 
 type joined struct {
 	store *Store
@@ -131,10 +134,23 @@ func (s *Store) edit(ctx context.Context, conn Conn, plan *batch.Plan) error {
 	return expect(len(updates), n, err)
 }
 
+// insert leaves it to the engine to skip jobs whose key is held, except in a caller's transaction.
+// There it looks first, because MySQL keeps locks on a duplicate, and around it, until the end.
 func (s *Store) insert(ctx context.Context, conn Conn, plan *batch.Plan) error {
+	var held snapshot
+	if _, ok := conn.(callers); ok {
+		var err error
+		if held, err = find(ctx, conn, s.dialect, store.Lookup{Keys: plan.Keys()}, ""); err != nil {
+			return err
+		}
+	}
 	var inserts []*store.Insert
-	for _, in := range plan.Inserts {
-		inserts = append(inserts, in)
+	for i, in := range plan.Inserts {
+		if holder := held.holders[in.Key]; holder == "" {
+			inserts = append(inserts, in)
+		} else if holder != in.ID {
+			plan.Held(i, in.ID, holder)
+		}
 	}
 	if len(inserts) == 0 {
 		return nil
@@ -142,19 +158,16 @@ func (s *Store) insert(ctx context.Context, conn Conn, plan *batch.Plan) error {
 	if n, err := s.dialect.Insert(ctx, conn, inserts); err != nil || n == len(inserts) {
 		return err
 	}
-	var lookup store.Lookup
+	lookup := store.Lookup{Keys: plan.Keys()}
 	for _, in := range inserts {
 		lookup.IDs = append(lookup.IDs, in.ID)
-		if in.Key != "" {
-			lookup.Keys = append(lookup.Keys, in.Key)
-		}
 	}
 	found, err := find(ctx, conn, s.dialect, lookup, s.syntax.Latest)
 	if err != nil {
 		return err
 	}
 	for i, in := range plan.Inserts {
-		if _, exists := found.jobs[in.ID]; exists {
+		if _, exists := found.jobs[in.ID]; exists || held.KeyHeld(in.Key) {
 			continue
 		}
 		if in.Key == "" || !found.KeyHeld(in.Key) {

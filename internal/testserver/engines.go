@@ -103,6 +103,9 @@ func MySQL(flags ...string) (*Server, error) {
 			return Exec(ctx, "mysql://root@"+s.Address(), "CREATE DATABASE IF NOT EXISTS errand")
 		}
 		common := []string{"--no-defaults", "--datadir=" + filepath.Join(s.Dir, "data"), "--tmpdir=" + s.Dir}
+		if filepath.Base(program) == "mysqld" { // a build that has been moved may not find its messages
+			common = append(common, "--lc-messages-dir="+filepath.Join(program, "../../share/mysql"))
+		}
 		if os.Geteuid() == 0 {
 			common = append(common, "--user=root")
 		}
