@@ -36,6 +36,9 @@ type Handler[T any] struct {
 	task      *Task[T]
 	run       func(context.Context, T) error
 	onFailure func(context.Context, T, error) error
+	batch     *batching[T] // in place of run
+	event     string       // if it is a listener, with the listener's name
+	listener  string
 }
 
 // Handle pairs the task with run, which returns nil, an error, [Permanent] or [Snooze]. A panic
@@ -50,32 +53,47 @@ func (t *Task[T]) Handle(run func(ctx context.Context, args T) error) *Handler[T
 // The callback is a job itself, of the task "NAME:on-failure", pushed in the same step as the
 // failure. So it survives a crash, and is tried again if it returns an error.
 func (h *Handler[T]) OnFailure(callback func(ctx context.Context, args T, cause error) error) *Handler[T] {
-	return &Handler[T]{h.task, h.run, callback}
+	with := *h
+	with.onFailure = callback
+	return &with
 }
 
 func (h *Handler[T]) applyToRun(r *run) error {
 	if err := h.task.policy.err; err != nil {
 		return fmt.Errorf("task %.60q: %w", h.task.name, err)
 	}
-	if h.run == nil {
+	handle, slots := h.run, 0
+	if h.batch != nil {
+		var err error
+		if handle, err = h.batch.gatherer(r); err != nil {
+			return fmt.Errorf("task %q: %w", h.task.name, err)
+		}
+		slots = h.batch.size
+	}
+	if handle == nil {
 		return fmt.Errorf("task %q: the handler is nil", h.task.name)
+	}
+	if h.event != "" {
+		if err := h.task.On(h.event, h.listener).applyToRun(r); err != nil {
+			return err
+		}
 	}
 	handler := r.handler(h.task.policy, func(ctx context.Context, j *Job) error {
 		args, err := h.task.Decode(j.Payload)
 		if err != nil {
 			return Permanent(err)
 		}
-		return h.run(ctx, args)
+		return handle(ctx, args)
 	})
 	if h.onFailure == nil {
-		return r.add(h.task.name, handler)
+		return r.add(h.task.name, handler, slots)
 	}
 	handler.OnFailure = h.task.name + job.CallbackSuffix
 	callback := r.handler(newPolicy(nil), func(ctx context.Context, j *Job) error {
 		args, _ := h.task.Decode(j.Payload) // if it does not decode, the cause says so
 		return h.onFailure(ctx, args, errors.New(j.LastError()))
 	})
-	return cmp.Or(r.add(h.task.name, handler), r.add(handler.OnFailure, callback))
+	return cmp.Or(r.add(h.task.name, handler, slots), r.add(handler.OnFailure, callback, 0))
 }
 
 // HandleAny runs the jobs of every task that has no handler of its own, by the given policy. It
@@ -83,10 +101,10 @@ func (h *Handler[T]) applyToRun(r *run) error {
 func HandleAny(handle func(context.Context, *Job) error, options ...TaskOption) RunOption {
 	return runOption(func(r *run) error {
 		p := newPolicy(options)
-		if r.AnyTask != nil {
+		if r.worker.AnyTask != nil {
 			p.refuse(errors.New("HandleAny is given twice"))
 		}
-		r.AnyTask = r.handler(p, handle)
+		r.worker.AnyTask = r.handler(p, handle)
 		return p.err
 	})
 }

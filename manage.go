@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/control"
 	"github.com/errand/errand/store"
 )
 
@@ -37,7 +37,7 @@ var (
 func remove(j *found) store.Change {
 	change := store.Change{Edits: []store.Edit{j.Stored.Delete()}}
 	if j.state == Running {
-		change.Writes = []store.Write{{Name: job.Cancels}}
+		change.Writes = []store.Write{{Name: control.Cancels}}
 	}
 	return change
 }

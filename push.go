@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/errand/errand/internal/commit"
@@ -25,6 +26,8 @@ type Pusher interface {
 	Push(ctx context.Context, requests ...Request) ([]Receipt, error)
 
 	apply(context.Context, store.Change) (store.Outcome, error)
+	records(ctx context.Context, prefix string) ([]store.Record, error)
+	logger() *slog.Logger
 }
 
 // Push stores all of the jobs or none, and returns a receipt for each.
@@ -34,11 +37,17 @@ func (c *Client) Push(ctx context.Context, requests ...Request) ([]Receipt, erro
 
 func (c *Client) apply(ctx context.Context, change store.Change) (store.Outcome, error) {
 	// A key may have to wait for somebody's open transaction, which other pushes should not.
-	if slices.ContainsFunc(change.Inserts, func(in store.Insert) bool { return in.Key != "" }) {
+	if len(change.Evicts) > 0 || slices.ContainsFunc(change.Inserts, func(in store.Insert) bool { return in.Key != "" }) {
 		return c.keyed.Apply(ctx, change)
 	}
 	return c.plain.Apply(ctx, change)
 }
+
+func (c *Client) records(ctx context.Context, prefix string) ([]store.Record, error) {
+	return c.store.Records(ctx, prefix)
+}
+
+func (c *Client) logger() *slog.Logger { return c.log }
 
 // Tx returns a pusher whose jobs commit or roll back with tx, and never start before the commit.
 // tx must be on the store's database.
@@ -55,11 +64,21 @@ func (c *Client) Tx(tx *sql.Tx) Pusher {
 
 // Within is Tx for a transaction that is not of database/sql. The store makes tx from it, as
 // JoinPgx does in package postgres.
-func (c *Client) Within(tx store.Applier) Pusher { return transaction{store: tx} }
+func (c *Client) Within(tx store.Tx) Pusher { return transaction{store: tx, log: c.log} }
 
 type transaction struct {
-	store store.Applier
+	store store.Tx
+	log   *slog.Logger
 	err   error
+}
+
+func (t transaction) logger() *slog.Logger { return t.log }
+
+func (t transaction) records(ctx context.Context, prefix string) ([]store.Record, error) {
+	if t.err != nil {
+		return nil, t.err
+	}
+	return t.store.Records(ctx, prefix)
 }
 
 func (t transaction) Push(ctx context.Context, requests ...Request) ([]Receipt, error) {
@@ -82,7 +101,7 @@ func push(ctx context.Context, to Pusher, requests []Request, validate func(*Req
 		if err := validate(&requests[i]); err != nil {
 			return nil, numbered(err, i, len(requests))
 		}
-		inserts[i] = requests[i].insert(ctx)
+		inserts[i] = requests[i].insert(ctx, false)
 	}
 	outcome, err := to.apply(ctx, store.Change{Inserts: inserts})
 	if err != nil {

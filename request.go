@@ -77,8 +77,8 @@ func (r *Request) checkJSON() error {
 }
 
 // insert makes the job for a valid request.
-func (r *Request) insert(ctx context.Context) store.Insert {
-	meta := job.Meta{Tenant: r.Tenant, Group: r.Group, Tries: r.Tries}
+func (r *Request) insert(ctx context.Context, timer bool) store.Insert {
+	meta := job.Meta{Timer: timer, Tenant: r.Tenant, Group: r.Group, Tries: r.Tries}
 	if r.Key != "" {
 		meta.Key = []byte(r.Key)
 	}
@@ -92,6 +92,9 @@ func (r *Request) insert(ctx context.Context) store.Insert {
 		Key:     job.Key(r.Task, r.Key),
 		Meta:    meta.Encode(),
 		Payload: r.Payload,
+	}
+	if timer {
+		in.Key = job.TimerKey(r.Task, r.Key)
 	}
 	if !r.At.IsZero() {
 		in.Due = store.At(store.TimeOf(r.At.Add(time.Millisecond - 1))) // rounded up, so never early

@@ -5,11 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/errand/errand/internal/host"
+	"github.com/errand/errand/internal/outage"
 	"github.com/errand/errand/internal/worker"
+	"github.com/errand/errand/store"
 )
 
 // RunOption is an argument of [Client.Run]: a [Handler], or a setting of the worker.
@@ -21,9 +28,16 @@ func (o runOption) applyToRun(r *run) error { return o(r) }
 
 // run is what the arguments of Client.Run come to.
 type run struct {
-	worker.Config
+	host.Config
+	worker     worker.Config // with the handlers that share the worker's slots
+	batched    []worker.Config
+	tasks      map[string]bool
 	middleware []Middleware
 }
+
+// ErrRestart is what [Client.Run] returns when it has ended for [Client.Restart]. Exit, so that a
+// supervisor starts the program again with its new code.
+var ErrRestart = host.ErrRestart
 
 // The defaults of a worker.
 const (
@@ -36,15 +50,24 @@ const (
 // to other workers. Then it stops claiming, gives back what has not started, lets running jobs
 // finish for the grace time, cancels the rest and gives them back, and returns nil.
 //
-// Run outlives the store's outages. It returns an error for bad options, or if the store was away
+// Run outlives the store's outages. It returns [ErrRestart] after a restart command. It returns
+// another error for bad options, or if the store was away
 // at the end and some results could not be written.
 func (c *Client) Run(ctx context.Context, options ...RunOption) error {
 	r, err := newRun(options)
 	if err != nil {
 		return err
 	}
-	r.Store, r.Log = c.store, c.log
-	return worker.Run(ctx, r.Config)
+	r.Link = &outage.Link{Store: c.store, Log: c.log}
+	return host.Run(context.WithValue(ctx, clientKey{}, c), r.Config)
+}
+
+type clientKey struct{}
+
+// ClientFrom returns the client that runs the handler or loop with this context, or nil outside one.
+func ClientFrom(ctx context.Context) *Client {
+	c, _ := ctx.Value(clientKey{}).(*Client)
+	return c
 }
 
 // CheckRun returns the error with which [Client.Run] would refuse the options, if any.
@@ -54,31 +77,64 @@ func CheckRun(options ...RunOption) error {
 }
 
 func newRun(options []RunOption) (*run, error) {
-	r := &run{Config: worker.Config{
-		Handlers: map[string]*worker.Handler{}, Concurrency: DefaultConcurrency, Lease: DefaultLease, Grace: DefaultGrace,
-	}}
+	r := &run{
+		Config: host.Config{Name: strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), Lease: DefaultLease, Grace: DefaultGrace},
+		worker: worker.Config{Handlers: map[string]*worker.Handler{}, Concurrency: DefaultConcurrency},
+		tasks:  map[string]bool{},
+	}
 	for _, option := range options {
 		if err := option.applyToRun(r); err != nil {
 			return nil, err
 		}
 	}
-	if len(r.Handlers) == 0 && r.AnyTask == nil {
+	if len(r.worker.Handlers) > 0 || r.worker.AnyTask != nil {
+		r.Workers = append(r.Workers, r.worker)
+	}
+	for _, own := range r.batched {
+		own.Queues, own.Weights = r.worker.Queues, r.worker.Weights
+		r.Workers = append(r.Workers, own)
+	}
+	if len(r.Workers)+len(r.Loops)+len(r.Schedules)+len(r.Services)+len(r.Records) == 0 {
 		return nil, errors.New("the worker has no handlers; pass it the result of Task.Handle")
 	}
 	return r, nil
 }
 
-func (r *run) add(task string, handler *worker.Handler) error {
-	if r.Handlers[task] != nil {
+// add gives a handler slots of its own, unless slots is 0.
+func (r *run) add(task string, handler *worker.Handler, slots int) error {
+	if r.tasks[task] {
 		return fmt.Errorf("task %q has two handlers", task)
 	}
-	r.Handlers[task] = handler
+	r.tasks[task] = true
+	if r.worker.Handlers[task] = handler; slots > 0 {
+		r.worker.Handlers[task] = nil // so that a handler for any task leaves it alone
+		r.batched = append(r.batched, worker.Config{Handlers: map[string]*worker.Handler{task: handler}, Concurrency: slots})
+	}
 	return nil
+}
+
+// Name names the worker for [Client.Stop], [Client.Start] and [Client.Restart]. Any number of
+// workers may share a name. The default is the program's.
+func Name(name string) RunOption {
+	return runOption(func(r *run) error { r.Name = name; return checkName("worker", name) })
+}
+
+// Service is long-running work on the store that another package provides, such as package expiry.
+type Service interface {
+	// Check returns what is wrong with the service's settings, if anything.
+	Check() error
+	// Serve works until ctx ends, through any outage.
+	Serve(ctx context.Context, st store.Store, log *slog.Logger)
+}
+
+// With runs a service for as long as the worker runs.
+func With(service Service) RunOption {
+	return runOption(func(r *run) error { r.Services = append(r.Services, service.Serve); return service.Check() })
 }
 
 // Concurrency sets how many handlers run at once. The default is 100.
 func Concurrency(n int) RunOption {
-	return runOption(func(r *run) error { r.Concurrency = n; return checkRange("concurrency", n, 1, 1_000_000) })
+	return runOption(func(r *run) error { r.worker.Concurrency = n; return checkRange("concurrency", n, 1, 1_000_000) })
 }
 
 // Queues limits the worker to these queues, in strict order: a queue is served only while those
@@ -95,12 +151,12 @@ func Weights(weights map[string]int) RunOption {
 
 func (r *run) serve(queues []string, weights map[string]int) (err error) {
 	switch {
-	case r.Queues != nil:
+	case r.worker.Queues != nil:
 		return errors.New("the worker's queues are given twice")
 	case len(queues) == 0:
 		return errors.New("the list of queues is empty")
 	}
-	r.Queues, r.Weights = queues, weights
+	r.worker.Queues, r.worker.Weights = queues, weights
 	for _, queue := range queues {
 		err = cmp.Or(err, checkQueue(queue))
 		if weights != nil {
@@ -137,7 +193,8 @@ func Lease(d time.Duration) RunOption {
 }
 
 // StopWhenEmpty makes Run return once none of its jobs is ready, or running on any worker.
-// Jobs that are scheduled for later, retries too, do not keep it.
+// Jobs that are scheduled for later, retries too, do not keep it. Schedules push what is due at the
+// start, and loops and services do not run.
 func StopWhenEmpty() RunOption {
 	return runOption(func(r *run) error { r.StopWhenEmpty = true; return nil })
 }

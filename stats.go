@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/errand/errand/internal/control"
 	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/store"
 )
@@ -21,7 +21,8 @@ type QueueStats struct {
 	Blocked   int    `json:"blocked"`
 	Failed    int    `json:"failed"`
 	// Done counts all jobs that have ever finished, kept or not.
-	Done int `json:"done"`
+	Done   int  `json:"done"`
+	Paused bool `json:"paused"`
 	// Waited is how long the oldest ready job has been due.
 	Waited time.Duration `json:"-"`
 }
@@ -42,6 +43,10 @@ func (c *Client) Stats(ctx context.Context) ([]QueueStats, error) {
 	if err != nil {
 		return nil, fmt.Errorf("count jobs: %w", err)
 	}
+	directives, err := control.Read(ctx, c.store)
+	if err != nil {
+		return nil, fmt.Errorf("count jobs: %w", err)
+	}
 	queues := map[string]QueueStats{}
 	for _, lane := range survey.Lanes {
 		name := job.ParseLane(lane.Name).Queue
@@ -58,6 +63,11 @@ func (c *Client) Stats(ctx context.Context) ([]QueueStats, error) {
 		q.Done += int(counter.Rev)
 		queues[job.DoneQueue(counter)] = q
 	}
+	for _, name := range directives.Paused() {
+		q := queues[name]
+		q.Paused = true
+		queues[name] = q
+	}
 	stats := make([]QueueStats, 0, len(queues))
 	for _, name := range slices.Sorted(maps.Keys(queues)) {
 		q := queues[name]
@@ -65,41 +75,4 @@ func (c *Client) Stats(ctx context.Context) ([]QueueStats, error) {
 		stats = append(stats, q)
 	}
 	return stats, nil
-}
-
-// Worker is a call of [Client.Run] that is under way, in any process.
-type Worker struct {
-	ID          string   `json:"id"`
-	Host        string   `json:"host"`
-	PID         int      `json:"pid"`
-	Queues      []string `json:"queues,omitempty"` // none means all
-	Tasks       []string `json:"tasks,omitempty"`  // none means all
-	Concurrency int      `json:"concurrency"`
-	// Stuck has the IDs of jobs whose handlers have not returned although their context has ended.
-	Stuck []string `json:"stuck,omitempty"`
-}
-
-// ServesQueue reports whether the worker takes jobs from the queue.
-func (w Worker) ServesQueue(queue string) bool {
-	return len(w.Queues) == 0 || slices.Contains(w.Queues, queue)
-}
-
-// Serves reports whether the worker takes jobs of the task from the queue.
-func (w Worker) Serves(queue, task string) bool {
-	return w.ServesQueue(queue) && (len(w.Tasks) == 0 && !strings.HasSuffix(task, job.CallbackSuffix) || slices.Contains(w.Tasks, task))
-}
-
-// Workers lists the live workers, oldest first. A killed one stays listed until its lease is over.
-func (c *Client) Workers(ctx context.Context) ([]Worker, error) {
-	records, err := c.store.Records(ctx, job.WorkerPrefix)
-	if err != nil {
-		return nil, fmt.Errorf("list workers: %w", err)
-	}
-	workers := []Worker{}
-	for _, record := range records {
-		if w, live := job.LiveWorker(record); live {
-			workers = append(workers, Worker{w.ID, w.Host, w.PID, w.Queues, w.Tasks, w.Concurrency, w.Stuck})
-		}
-	}
-	return workers, nil
 }

@@ -29,18 +29,22 @@ func asynqWith(tuned bool) func(context.Context, string) (queue, error) {
 	}
 }
 
-func (q asynqQueue) push(ctx context.Context, p payload) error {
+func (q asynqQueue) push(ctx context.Context, p payload) error { return q.enqueue(ctx, p) }
+
+func (q asynqQueue) enqueue(ctx context.Context, p payload, options ...asynq.Option) error {
 	body, _ := json.Marshal(p)
-	_, err := q.client.EnqueueContext(ctx, asynq.NewTask("bench", body))
+	_, err := q.client.EnqueueContext(ctx, asynq.NewTask("bench", body), options...)
 	return err
 }
 
 // pushMany pushes side by side, since asynq has no bulk call.
-func (q asynqQueue) pushMany(ctx context.Context, ps []payload) error {
+func (q asynqQueue) pushMany(ctx context.Context, ps []payload) error { return q.pushLater(ctx, ps, 0) }
+
+func (q asynqQueue) pushLater(ctx context.Context, ps []payload, delay time.Duration) error {
 	var group errgroup.Group
 	group.SetLimit(64)
 	for _, p := range ps {
-		group.Go(func() error { return q.push(ctx, p) })
+		group.Go(func() error { return q.enqueue(ctx, p, asynq.ProcessIn(delay)) })
 	}
 	return group.Wait()
 }

@@ -26,7 +26,7 @@ type queue interface {
 	unfinished(ctx context.Context) (int, error)
 }
 
-// delayer is a queue that the workloads with delayed jobs can use.
+// delayer is a queue that can push jobs for later.
 type delayer interface {
 	pushLater(ctx context.Context, ps []payload, delay time.Duration) error
 }

@@ -48,8 +48,13 @@ func timeStarts(ctx context.Context, s subject, starts <-chan start) ([]float64,
 			millis, began = nil, time.Now()
 		}
 	}
+	return percentiles(millis), nil
+}
+
+// percentiles returns the 50th and the 99th.
+func percentiles(millis []float64) []float64 {
 	slices.Sort(millis)
-	return []float64{millis[len(millis)/2], millis[(len(millis)*99+99)/100-1]}, nil
+	return []float64{millis[len(millis)/2], millis[(len(millis)*99+99)/100-1]}
 }
 
 func startLocal(ctx context.Context, s subject) ([]float64, error) {

@@ -28,7 +28,7 @@ func median(values []float64) float64 {
 
 // round3 keeps three digits, which is more than the spread allows.
 func round3(v float64) string {
-	scale := math.Pow(10, 2-math.Floor(math.Log10(v)))
+	scale := math.Pow(10, 2-math.Floor(math.Log10(math.Abs(v))))
 	if v = math.Round(v*scale) / scale; v >= 100 {
 		return humanize.Comma(int64(math.Round(v)))
 	}
@@ -69,9 +69,9 @@ func (r report) row(e engine, w workload, figure string) []string {
 		}
 		measured = true
 		speed := median(values)
-		row = append(row, fmt.Sprintf("%s ±%.0f%%", round3(speed), 50*(slices.Max(values)-slices.Min(values))/speed))
+		row = append(row, fmt.Sprintf("%s ±%.0f%%", round3(speed), 50*(slices.Max(values)-slices.Min(values))/math.Abs(speed)))
 		if w.latency {
-			speed = 1 / speed
+			speed = 1 / math.Abs(speed) // early is no better than late
 		}
 		if c.name == errandName {
 			ours = speed

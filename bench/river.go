@@ -53,9 +53,15 @@ func (q *riverQueue[Tx]) push(ctx context.Context, p payload) error {
 }
 
 func (q *riverQueue[Tx]) pushMany(ctx context.Context, ps []payload) error {
+	return q.pushLater(ctx, ps, 0)
+}
+
+func (q *riverQueue[Tx]) pushLater(ctx context.Context, ps []payload, delay time.Duration) error {
 	params := make([]river.InsertManyParams, len(ps))
 	for i, p := range ps {
-		params[i].Args = p
+		if params[i].Args = p; delay > 0 {
+			params[i].InsertOpts = &river.InsertOpts{ScheduledAt: time.Now().Add(delay)}
+		}
 	}
 	_, err := q.client.InsertManyFast(ctx, params)
 	return err

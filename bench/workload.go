@@ -48,6 +48,9 @@ var workloads = []workload{
 	{"drain-procs-8", []string{"Drain, 8 processes"}, false, errandOnly, drainWith(8)},
 	{"drain-analysed", []string{"Drain, table analysed while empty"}, false, errandUnder("postgres"), drainAnalysedEmpty},
 	{"drain-long-tx", []string{"Drain, 1,000,000 beside an open transaction"}, false, errandUnder("postgres", "mysql"), drainBesideTransaction},
+	{"timer-set", []string{"Timers set, 64 callers", "Timers cancelled, 64 callers"}, false, errandOnly, setAndCancel},
+	{"late", []string{"Delayed job is late by, p50", "Delayed job is late by, p99"}, true, delayers, lateness(0)},
+	{"late-1m", []string{"Timer beside 1,000,000 is late by, p50", "Timer beside 1,000,000 is late by, p99"}, true, errandOnly, lateness(10 * backlog)},
 	{"start", []string{"Push to start, p50", "Push to start, p99"}, true, everyone, startLocal},
 	{"start-remote", []string{"In another process, p50", "In another process, p99"}, true, everyone, startRemote},
 }

@@ -45,7 +45,7 @@ func New(t testing.TB) *Env {
 
 type joining struct{ store.Store }
 
-func (j joining) Join(*sql.Tx) store.Applier { return j.Store }
+func (j joining) Join(*sql.Tx) store.Tx { return j.Store }
 
 // Now returns the store's time.
 func (e *Env) Now() time.Time { return time.UnixMilli(e.millis.Load()) }
@@ -57,7 +57,8 @@ func (e *Env) Advance(d time.Duration) { e.millis.Add(d.Milliseconds()) }
 const maxRuns = 100_000
 
 // RunDue runs due jobs one at a time with the real worker, until none is left that it has a handler
-// for. That includes jobs that the handlers push. It returns the number of runs. A job that fails
+// for. That includes jobs that the handlers push, and the ticks of schedules among the handlers.
+// It returns the number of runs. A job that fails
 // is retried or failed as in production; see [Env.Jobs].
 func (e *Env) RunDue(handlers ...errand.RunOption) int {
 	e.t.Helper()
@@ -70,7 +71,11 @@ func (e *Env) RunDue(handlers ...errand.RunOption) int {
 		}
 		return next(ctx)
 	})
-	e.check(e.Client.Run(ctx, append([]errand.RunOption{count, errand.Concurrency(1), errand.StopWhenEmpty()}, handlers...)...))
+	// Another pass picks up what batch handlers and the rest have pushed for each other.
+	for before := int64(-1); before != runs.Load() && ctx.Err() == nil; {
+		before = runs.Load()
+		e.check(e.Client.Run(ctx, append([]errand.RunOption{count, errand.Concurrency(1), errand.StopWhenEmpty()}, handlers...)...))
+	}
 	if runs.Load() >= maxRuns {
 		e.t.Fatalf("errandtest: jobs are still due after %d runs", maxRuns)
 	}

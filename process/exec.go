@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/internal/proctree"
+	"github.com/errand/errand/internal/worker"
 )
 
 // Exit statuses with a meaning, as in sysexits.h. 0 finishes the job, and any other is a failed try.
@@ -25,7 +27,7 @@ const (
 // Exec runs a shell command for each job.
 //
 // The command reads the payload on its standard input, and finds ERRAND_JOB_ID, ERRAND_TASK,
-// ERRAND_QUEUE, ERRAND_ATTEMPT, ERRAND_SNOOZES, ERRAND_KEY, ERRAND_TENANT and ERRAND_GROUP in its
+// ERRAND_QUEUE, ERRAND_ATTEMPT, ERRAND_SNOOZES, ERRAND_KEY, ERRAND_TENANT, ERRAND_GROUP and ERRAND_DUE in its
 // environment. Job data never enters the command's text.
 //
 // When the job's context ends, the command and all that it started get SIGTERM, and SIGKILL a
@@ -33,6 +35,7 @@ const (
 type Exec struct {
 	Command string
 	Dir     string        // the working folder; by default the worker's
+	Env     []string      // NAME=value, on top of the worker's environment
 	Snooze  time.Duration // the wait after ExitSnooze; by default 2 s
 	// Stdout and Stderr get the command's output, and must be safe for concurrent use. nil discards it.
 	Stdout, Stderr io.Writer
@@ -40,14 +43,28 @@ type Exec struct {
 
 // Handle runs the command for one job. Pass it to [errand.HandleAny].
 func (e Exec) Handle(ctx context.Context, job *errand.Job) error {
-	cmd := proctree.Shell(e.Command)
-	cmd.Dir = e.Dir
-	cmd.Env = append(cmd.Environ(),
+	return e.run(ctx, job.Payload,
 		"ERRAND_JOB_ID="+job.ID, "ERRAND_TASK="+job.Task, "ERRAND_QUEUE="+job.Queue,
 		"ERRAND_ATTEMPT="+strconv.Itoa(job.Attempt), "ERRAND_SNOOZES="+strconv.Itoa(job.Snoozes),
-		"ERRAND_KEY="+job.Key, "ERRAND_TENANT="+job.Tenant, "ERRAND_GROUP="+job.Group)
+		"ERRAND_KEY="+job.Key, "ERRAND_TENANT="+job.Tenant, "ERRAND_GROUP="+job.Group,
+		"ERRAND_DUE="+job.Due.UTC().Format(time.RFC3339Nano))
+}
+
+// Round runs the command with no job. Pass it to [errand.Loop].
+func (e Exec) Round(ctx context.Context) error {
+	err := e.run(ctx, nil)
+	if _, snoozed := errors.AsType[worker.Snooze](err); snoozed {
+		return nil // the next round comes anyway
+	}
+	return err
+}
+
+func (e Exec) run(ctx context.Context, input []byte, env ...string) error {
+	cmd := proctree.Shell(e.Command)
+	cmd.Dir = e.Dir
+	cmd.Env = slices.Concat(cmd.Environ(), e.Env, env)
 	stderr := &tail{copy: e.Stderr}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(job.Payload), e.Stdout, stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), e.Stdout, stderr
 	err := proctree.Run(ctx, cmd, time.Second)
 	if err == nil {
 		return nil
@@ -56,12 +73,20 @@ func (e Exec) Handle(ctx context.Context, job *errand.Job) error {
 		err = fmt.Errorf("%w: %s", err, text)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && ctx.Err() == nil {
-		switch exit.ExitCode() {
-		case ExitPermanent:
-			return errand.Permanent(err)
-		case ExitSnooze:
-			return errand.Snooze(cmp.Or(e.Snooze, 2*time.Second))
-		}
+		return e.result(exit.ExitCode(), err)
+	}
+	return err
+}
+
+// result gives an exit status its meaning.
+func (e Exec) result(status int, err error) error {
+	switch status {
+	case 0:
+		return nil
+	case ExitPermanent:
+		return errand.Permanent(err)
+	case ExitSnooze:
+		return errand.Snooze(cmp.Or(e.Snooze, 2*time.Second))
 	}
 	return err
 }

@@ -2,8 +2,11 @@ package store
 
 // Change is one atomic step. If any of its guards fails, it is stale and nothing of it happens.
 type Change struct {
-	Edits   []Edit
-	Writes  []Write
+	Edits  []Edit
+	Writes []Write
+	// Evicts are keys whose holders are deleted, whatever their state. It needs no read, so it also
+	// works inside a caller's transaction.
+	Evicts  []string
 	Inserts []Insert
 }
 
@@ -12,6 +15,8 @@ type Outcome struct {
 	Stale bool
 	// Holders maps the ID of each insert that was skipped for its key to the ID of the key's holder.
 	Holders map[string]string
+	// Evicted lists the keys of Evicts that had a holder.
+	Evicted []string
 }
 
 // Insert adds a job. It is skipped, without making its change stale, if the key is held or if the

@@ -52,11 +52,15 @@ func (p Position) Compare(q Position) int {
 
 // Record is a small named value.
 type Record struct {
-	Name  string // at most 512 bytes
-	Value []byte
-	Rev   int64         // the sum of the steps of its writes, which makes a record a counter too
-	Age   time.Duration // since the last write, in whole milliseconds
+	Name    string // at most 512 bytes
+	Value   []byte
+	Rev     int64 // the sum of the steps of its writes, which makes a record a counter too
+	Written Time  // the last write
+	Read    Time
 }
+
+// Age is how long ago the record had been written when it was read.
+func (r Record) Age() time.Duration { return max(r.Read.Std().Sub(r.Written.Std()), 0) }
 
 // Time is milliseconds since 1970 on the store's clock.
 type Time int64

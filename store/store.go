@@ -19,7 +19,7 @@ import (
 // from its own clock. A store on a server sends a request again if the connection breaks, and sees
 // to it that an Apply still takes effect once and returns its true outcomes.
 type Store interface {
-	Applier
+	Tx
 
 	// Claim moves due jobs to Running, and returns them in the order of the picks.
 	Claim(ctx context.Context, claim Claim) ([]Job, error)
@@ -33,9 +33,6 @@ type Store interface {
 	// Find reads the jobs that have one of the IDs or hold one of the keys, ordered by ID.
 	Find(ctx context.Context, lookup Lookup) ([]Job, error)
 
-	// Records reads the records whose names start with prefix, ordered by name.
-	Records(ctx context.Context, prefix string) ([]Record, error)
-
 	// Watch calls wake whenever a job may have become Waiting, until ctx ends. Calls may be spurious
 	// or missing, so a watcher also polls. wake must not block.
 	Watch(ctx context.Context, wake func())
@@ -44,21 +41,24 @@ type Store interface {
 	Close() error
 }
 
-// Applier writes to a store: directly, or inside a caller's transaction.
-type Applier interface {
+// Tx is the part of a store that can also be used inside a caller's transaction.
+type Tx interface {
+	// Records reads the records whose names start with prefix, ordered by name.
+	Records(ctx context.Context, prefix string) ([]Record, error)
+
 	// Apply returns one outcome for each change. A change takes effect whole, or is stale and has no
 	// effect. An error means that all changes took effect as described, or none did.
 	//
 	// Guards are checked against the state before the call. A change is also stale if it edits the
-	// same revision of a job, takes the same key, or guards the same record as one before it.
-	// Edits and guarded writes happen first, then unguarded writes, then inserts, each in order.
+	// same revision of a job, takes or evicts the same key, or guards the same record as one before it.
+	// Edits and guarded writes happen first, then unguarded writes, evictions and inserts, each in order.
 	Apply(ctx context.Context, changes []Change) ([]Outcome, error)
 }
 
 // Joiner is a store that can write inside a transaction on its own database.
 type Joiner interface {
-	// Join returns an Applier whose changes commit or roll back with tx.
-	Join(tx *sql.Tx) Applier
+	// Join returns a Tx whose changes commit or roll back with tx.
+	Join(tx *sql.Tx) Tx
 }
 
 // ErrNoStore is returned, wrapped, when a store is opened with [MustExist] and is not there.

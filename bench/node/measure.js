@@ -14,7 +14,8 @@ const payloads = (first, n) => Array.from({ length: n }, (_, i) => ({ n: first +
 const now = () => Number(process.hrtime.bigint()) / 1e6; // the same clock in every process
 
 async function check(pushed, ran) {
-  const left = await queue.unfinished();
+  let left = await queue.unfinished();
+  if (ran + left > pushed) left = await sleep(1000).then(queue.unfinished); // a worker may stop before its last result lands
   if (ran + left !== pushed) throw new Error(`of ${pushed} jobs, ${ran} ran and ${left} are left`);
 }
 
@@ -70,12 +71,29 @@ async function timeStarts(nextStart) {
     if (n < 0) began = now();
     else millis.push(at - pushed);
   }
+  return percentiles(millis);
+}
+
+async function late() {
+  const [due, millis] = [[], []];
+  await queue.work(({ n }) => millis.push(now() - due[n]));
+  for (let n = 0, began = now(); n < 2000; n += 10) {
+    await sleep(Math.max(began + n - now(), 0));
+    due.push(...Array(10).fill(now() + 1000));
+    await queue.pushMany(payloads(n, 10), 1000);
+  }
+  while (millis.length < due.length) await sleep(10);
+  return percentiles(millis);
+}
+
+function percentiles(millis) {
   millis.sort((a, b) => a - b);
   return [millis[millis.length >> 1], millis[Math.ceil(millis.length * 0.99) - 1]];
 }
 
 const workloads = {
   drain,
+  late,
   "push-1": () => pushFrom(1, 1),
   "push-64": () => pushFrom(64, 1),
   bulk: () => pushFrom(1, 1000),

@@ -9,7 +9,7 @@ async function bullmq(address, tuned) {
   const queue = new Queue("bench", { connection });
   return {
     push: (data) => queue.add("bench", data, opts),
-    pushMany: (list) => queue.addBulk(list.map((data) => ({ name: "bench", data, opts }))),
+    pushMany: (list, delay) => queue.addBulk(list.map((data) => ({ name: "bench", data, opts: { ...opts, delay } }))),
     async work(handle) {
       const worker = new Worker("bench", async (job) => handle(job.data), { connection, concurrency: tuned ? 100 : 1 });
       return () => worker.close();

@@ -40,7 +40,11 @@ func New(changes []store.Change) *Plan {
 			touch(jobs, version{e.Job.ID, e.Job.Rev})
 			if e.TakesKey() {
 				touch(keys, version{name: e.Key})
+				p.TakesKeys = true
 			}
+		}
+		for _, key := range changes[i].Evicts {
+			touch(keys, version{name: key})
 		}
 		for _, w := range changes[i].Writes {
 			if w.Guarded {
@@ -48,7 +52,6 @@ func New(changes []store.Change) *Plan {
 			}
 		}
 	}
-	p.TakesKeys = len(keys) > 0
 	return p
 }
 
@@ -138,6 +141,25 @@ func (p *Plan) Writes() []store.Write {
 	return writes
 }
 
+// Evicts returns the keys that the live changes evict.
+func (p *Plan) Evicts() (keys []string) {
+	for _, change := range p.Live {
+		keys = append(keys, change.Evicts...)
+	}
+	return keys
+}
+
+// Evicted notes the evictions for whose key had returns true.
+func (p *Plan) Evicted(had func(key string) bool) {
+	for i, change := range p.Live {
+		for _, key := range change.Evicts {
+			if had(key) {
+				p.Outcomes[i].Evicted = append(p.Outcomes[i].Evicted, key)
+			}
+		}
+	}
+}
+
 // Keys returns the keys of the inserts.
 func (p *Plan) Keys() (keys []string) {
 	for _, in := range p.Inserts {
@@ -150,7 +172,7 @@ func (p *Plan) Keys() (keys []string) {
 
 // PlainPush returns the inserts of a plan that has nothing else, and no keys. Otherwise it returns none.
 func (p *Plan) PlainPush() (inserts []*store.Insert) {
-	if slices.ContainsFunc(p.Changes, func(c store.Change) bool { return len(c.Edits)+len(c.Writes) > 0 }) {
+	if slices.ContainsFunc(p.Changes, func(c store.Change) bool { return len(c.Edits)+len(c.Writes)+len(c.Evicts) > 0 }) {
 		return nil
 	}
 	for _, in := range p.Inserts {

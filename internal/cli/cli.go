@@ -14,12 +14,14 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
+	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/stores"
 )
 
 // app is what all subcommands share.
 type app struct {
-	storeFlag string
+	storeFlag  string
+	configPath string
 	// hurry ends at the second signal. A command's own context ends at the first.
 	hurry context.Context
 	// started tells a command's own failure from cobra's complaints about its arguments.
@@ -36,7 +38,7 @@ func Main(args []string) int {
 	ctx, hurry, stop := onSignals()
 	defer stop()
 	redis.SetLogger(stores.Silent{})
-	a := &app{hurry: hurry}
+	a := &app{hurry: hurry, configPath: config.FileName}
 	root := a.root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -62,7 +64,8 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },
-	}, a.push(), a.work(), a.stats(), a.jobs(), a.doctor(), a.migrate(), copyCommand(), versionCommand())
+	}, a.push(), a.work(), a.stats(), a.jobs(), a.timer(), a.emit(), a.listeners(), a.up(), initCommand(), a.status(), a.doctor(), a.migrate(), copyCommand(), versionCommand())
+	root.AddCommand(a.controlCommands()...)
 	root.SetVersionTemplate("errand {{.Version}}\n")
 	root.PersistentFlags().StringVar(&a.storeFlag, "store", "",
 		"file path or `URL` of the store (default $ERRAND_STORE, else store in errand.toml, else errand.db)")

@@ -20,6 +20,7 @@ var errInterrupted = errors.New("interrupted")
 // since the source may be a pipe, or may change.
 type filePush struct {
 	defaults errand.Request
+	route    func(*errand.Request)
 	copy     *os.File
 	total    int
 	to       destinations
@@ -37,7 +38,7 @@ func (a *app) pushFile(ctx context.Context, path string, defaults errand.Request
 		}
 		defer source.Close()
 	}
-	p := &filePush{defaults: defaults, to: destinations{}}
+	p := &filePush{defaults: defaults, route: a.router(), to: destinations{}}
 	if p.copy, err = os.CreateTemp("", "errand-push"); err != nil {
 		return err
 	}
@@ -71,6 +72,7 @@ func (p *filePush) check(source io.Reader) error {
 		if err != nil {
 			return err
 		}
+		p.route(&line.Request)
 		if err := line.Validate(); err != nil {
 			return line.Wrap(err)
 		}
@@ -132,6 +134,7 @@ func (p *filePush) read(ctx context.Context, chunks chan<- chunk) error {
 		if err != nil {
 			return err
 		}
+		p.route(&line.Request)
 		next = chunk{append(next.requests, line.Request), next.bytes + len(line.Payload), line.Number}
 		if left--; left > 0 && len(next.requests) < chunkJobs && next.bytes < chunkBytes {
 			continue

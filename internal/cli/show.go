@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -23,10 +24,8 @@ func (a *app) show() *cobra.Command {
 			return a.withClient(cmd.Context(), refuse, func(c *errand.Client) (all error) {
 				for _, id := range ids {
 					j, err := c.Job(cmd.Context(), id)
-					if err == nil && asJSON {
-						err = jsonLines(os.Stdout).Encode(j)
-					} else if err == nil {
-						_, err = fmt.Println(describe(j))
+					if err == nil {
+						err = printJob(os.Stdout, j, asJSON)
 					}
 					all = errors.Join(all, err)
 				}
@@ -36,6 +35,14 @@ func (a *app) show() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
 	return cmd
+}
+
+func printJob(w io.Writer, j *errand.Job, asJSON bool) error {
+	if asJSON {
+		return jsonLines(w).Encode(j)
+	}
+	_, err := fmt.Fprintln(w, describe(j))
+	return err
 }
 
 func describe(j *errand.Job) string {

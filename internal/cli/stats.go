@@ -68,6 +68,9 @@ func printStats(queues []errand.QueueStats, workers []errand.Worker) error {
 	rows := [][]string{{"QUEUE", "READY", "SCHEDULED", "RUNNING", "BLOCKED", "FAILED", "DONE", "WORKERS", "WAITED"}}
 	for _, q := range queues {
 		row := []string{q.Name}
+		if q.Paused {
+			row[0] += " (paused)"
+		}
 		for _, n := range []int{q.Ready, q.Scheduled, q.Running, q.Blocked, q.Failed, q.Done, serving(workers, q.Name)} {
 			row = append(row, strconv.Itoa(n))
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/errand/errand"
@@ -27,13 +28,27 @@ const (
 
 func (a *app) address() (*stores.Store, error) {
 	address := cmp.Or(a.storeFlag, os.Getenv("ERRAND_STORE"))
-	if address == "" {
-		var err error
-		if address, err = config.Store(config.FileName); err != nil {
-			return nil, err
-		}
+	if address != "" {
+		return stores.Parse(address)
 	}
-	return stores.Parse(cmp.Or(address, "errand.db"))
+	outline, err := config.ReadOutline(a.configPath)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := stores.Parse(cmp.Or(outline.Store, "errand.db"))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", a.configPath, err)
+	}
+	return parsed.From(filepath.Dir(a.configPath)), nil
+}
+
+// commandEnv lets the commands that a worker runs reach its store with errand, from any folder.
+func (a *app) commandEnv() []string {
+	address, err := a.address()
+	if err != nil {
+		return nil // opening it reports that
+	}
+	return []string{"ERRAND_STORE=" + address.Absolute()}
 }
 
 func open(ctx context.Context, address *stores.Store, missing ifMissing) (store.Store, error) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -36,6 +37,7 @@ func (a *app) work() *cobra.Command {
 		grace, lease       = durationFlag(errand.DefaultGrace), durationFlag(errand.DefaultLease)
 		concurrency, tries int
 		stopWhenEmpty      bool
+		name               string
 	)
 	cmd := &cobra.Command{
 		Use:   "work --exec COMMAND",
@@ -43,7 +45,8 @@ func (a *app) work() *cobra.Command {
 		Long: `Run a shell command for each job, until SIGINT or SIGTERM.
 
 The command gets the payload on standard input, and ERRAND_JOB_ID, ERRAND_TASK, ERRAND_QUEUE,
-ERRAND_ATTEMPT, ERRAND_SNOOZES, ERRAND_KEY, ERRAND_TENANT and ERRAND_GROUP in its environment.
+ERRAND_ATTEMPT, ERRAND_SNOOZES, ERRAND_KEY, ERRAND_TENANT, ERRAND_GROUP and ERRAND_DUE in its
+environment.
 
 Exit status 0 finishes the job, and 65 fails it for good. 75 runs it again after the first wait of
 --backoff, at the cost of no try. Any other is a failed try, recorded with the end of standard error.`,
@@ -55,12 +58,13 @@ Exit status 0 finishes the job, and 65 fails it for good. 75 runs it again after
 			if strings.TrimSpace(command.Command) == "" {
 				return usagef("work needs a command to run: --exec 'COMMAND'")
 			}
+			command.Env = a.commandEnv()
 			policy := []errand.TaskOption{errand.Tries(tries), errand.Timeout(timeout.value), errand.Keep(keep.value)}
 			if backoff.value != nil {
 				policy, command.Snooze = append(policy, errand.Backoff(backoff.value...)), max(backoff.value[0], time.Millisecond)
 			}
 			options := append(queues.value.options(), errand.HandleAny(command.Handle, policy...),
-				errand.Concurrency(concurrency), errand.Grace(grace.value), errand.Lease(lease.value), errand.Hurry(a.hurry))
+				errand.Concurrency(concurrency), errand.Grace(grace.value), errand.Lease(lease.value), errand.Hurry(a.hurry), errand.Name(name))
 			if stopWhenEmpty {
 				options = append(options, errand.StopWhenEmpty())
 			}
@@ -71,7 +75,13 @@ Exit status 0 finishes the job, and 65 fails it for good. 75 runs it again after
 				if !cmd.Flags().Changed("queue") {
 					warnOfOtherQueues(cmd.Context(), c)
 				}
-				return c.Run(cmd.Context(), options...)
+				for {
+					// Each job starts its command afresh, so there is nothing that a new process would load.
+					if err := c.Run(cmd.Context(), options...); !errors.Is(err, errand.ErrRestart) {
+						return err
+					}
+					note("restarted")
+				}
 			})
 		},
 	}
@@ -85,6 +95,7 @@ Exit status 0 finishes the job, and 65 fails it for good. 75 runs it again after
 	flags.Var(grace, "grace", "the `duration` for which running jobs may go on after a signal; a second signal ends it")
 	flags.Var(lease, "lease", "the `duration` after which a dead worker's jobs run again")
 	flags.Var(keep, "keep", "keep finished jobs for this `duration`")
+	flags.StringVar(&name, "name", "worker", "the `name` by which stop, start and restart know this worker")
 	flags.BoolVar(&stopWhenEmpty, "stop-when-empty", false, "exit once no job is ready or running")
 	return cmd
 }

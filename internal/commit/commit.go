@@ -16,7 +16,7 @@ import (
 // Group has at most one write under way. Changes that arrive meanwhile go out together in the next,
 // so a batch grows with the load and a lone caller waits for nobody.
 type Group struct {
-	store store.Applier
+	store store.Tx
 
 	mu      sync.Mutex
 	writing bool
@@ -32,7 +32,7 @@ type call struct {
 }
 
 // NewGroup returns a group that writes to st.
-func NewGroup(st store.Applier) *Group { return &Group{store: st} }
+func NewGroup(st store.Tx) *Group { return &Group{store: st} }
 
 // Apply makes one change and returns its outcome.
 func (g *Group) Apply(ctx context.Context, change store.Change) (store.Outcome, error) {
@@ -58,7 +58,7 @@ func (g *Group) Apply(ctx context.Context, change store.Change) (store.Outcome, 
 }
 
 // One applies a single change.
-func One(ctx context.Context, st store.Applier, change store.Change) (store.Outcome, error) {
+func One(ctx context.Context, st store.Tx, change store.Change) (store.Outcome, error) {
 	outcomes, err := st.Apply(ctx, []store.Change{change})
 	if err != nil {
 		return store.Outcome{}, err

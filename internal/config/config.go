@@ -1,36 +1,185 @@
-// Package config reads errand.toml.
+// Package config reads errand.toml. It reports all that is wrong with a file at once, each fault with
+// its line.
 package config
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
 
-	"github.com/pelletier/go-toml/v2"
-
+	"github.com/errand/errand"
+	"github.com/errand/errand/expiry"
 	"github.com/errand/errand/internal/parse"
+	"github.com/errand/errand/internal/schedule"
+	"github.com/errand/errand/process"
 )
 
 // FileName is where commands look for the configuration, in the working folder.
 const FileName = "errand.toml"
 
-// Store returns the store that the file names, or "" if there is no file or it names none.
-func Store(path string) (string, error) {
-	file, err := os.Open(path)
+var (
+	settings = []string{"store", "name", "concurrency", "grace", "lease"}
+	sections = []string{"task", "listener", "cron", "loop", "expiry"}
+)
+
+// Outline is what commands other than "errand up" need of the file.
+type Outline struct {
+	Store  string
+	Queues map[string]string // by task
+}
+
+// ReadOutline checks only the top of the file. If there is no file, the outline is empty.
+func ReadOutline(path string) (Outline, error) {
+	top, err := readDocument(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
+		return Outline{}, nil
 	} else if err != nil {
-		return "", err
+		return Outline{}, err
 	}
-	defer file.Close()
-	var config struct {
-		Store string `toml:"store"`
+	outline := Outline{Store: top.text("store"), Queues: map[string]string{}}
+	top.asked = slices.Concat(settings, sections)
+	top.finish()
+	err = top.doc.err()
+	for _, task := range top.sections("task") {
+		outline.Queues[task.name()] = task.text("queue")
 	}
-	err = toml.NewDecoder(parse.Text(file)).Decode(&config)
-	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := bad.Position()
-		return "", fmt.Errorf("%s:%d: %w", path, line, err)
+	return outline, err
+}
+
+// Config is a whole file that has no fault.
+type Config struct {
+	// Options runs all that the file describes.
+	Options []errand.RunOption
+	// Counts has the number of sections of each kind.
+	Counts map[string]int
+}
+
+// reader turns sections into options.
+type reader struct {
+	Config
+	command process.Exec                   // all of a command but its text
+	tasks   map[string][]errand.TaskOption // the options of each [task], once it is known
+	failsTo map[string]string
+}
+
+// Read reads a file. command gives the folder, environment and output of its commands.
+func Read(path string, command process.Exec) (*Config, error) {
+	top, err := readDocument(path)
+	if err != nil {
+		return nil, err
 	}
-	return config.Store, err
+	return read(top, command)
+}
+
+func read(top *table, command process.Exec) (*Config, error) {
+	r := &reader{Config{Counts: map[string]int{}}, command, map[string][]errand.TaskOption{}, map[string]string{}}
+	top.text("store")
+	for key, option := range map[string]errand.RunOption{
+		"name":        errand.Name(cmp.Or(top.text("name"), "worker")),
+		"concurrency": errand.Concurrency(top.number("concurrency", max(runtime.NumCPU(), 4), 1, 10_000)),
+		"grace":       errand.Grace(top.duration("grace", errand.DefaultGrace)),
+		"lease":       errand.Lease(top.duration("lease", errand.DefaultLease)),
+	} {
+		r.add(top, key, option)
+	}
+	all := map[string][]*table{}
+	for _, kind := range sections {
+		all[kind] = top.sections(kind)
+	}
+	for _, task := range all["task"] {
+		r.tasks[task.name()] = nil
+	}
+	for i, readSection := range []func(*table){r.task, r.listener, r.cron, r.loop, r.expiry} {
+		for _, section := range all[sections[i]] {
+			readSection(section)
+			section.finish()
+			r.Counts[sections[i]]++
+		}
+	}
+	top.finish()
+	if len(r.Counts) == 0 && len(top.doc.faults) == 0 {
+		return nil, fmt.Errorf("%s describes nothing to run; add a [task.NAME] or a [loop.NAME]", top.doc.path)
+	}
+	return &r.Config, top.doc.err()
+}
+
+// add has the library check an option too, unless the section's fault is known.
+func (r *reader) add(t *table, key string, option errand.RunOption) {
+	if r.Options = append(r.Options, option); len(t.doc.faults) == 0 {
+		t.fail(key, errand.CheckRun(option, errand.HandleAny(r.command.Handle)))
+	}
+}
+
+// reference reads the name of a task of this file.
+func (r *reader) reference(t *table, key, name string) string {
+	if _, known := r.tasks[name]; name != "" && !known {
+		t.fail(key, fmt.Errorf("there is no [task.%s]%s", name, nearest(name, slices.Sorted(maps.Keys(r.tasks)))))
+	}
+	return name
+}
+
+func taskOf[T any](r *reader, t *table) *errand.Task[T] {
+	name := r.reference(t, "task", t.required("task", t.text))
+	return errand.NewTask[T](name, r.tasks[name]...)
+}
+
+// exec leaves ${NAME} in a command to the shell.
+func (r *reader) exec(t *table) process.Exec {
+	command := r.command
+	command.Command = t.required("exec", t.raw)
+	return command
+}
+
+func (r *reader) listener(t *table) {
+	r.add(t, "", taskOf[json.RawMessage](r, t).On(t.required("event", t.text), t.name()))
+}
+
+func (r *reader) cron(t *table) {
+	zone := parsed(t, "zone", time.Local, parse.Zone)
+	spec := t.required("schedule", t.text)
+	if _, err := schedule.Parse(spec, zone); spec != "" {
+		t.fail("schedule", err)
+	}
+	catchUp := map[string]int{"once": 1, "none": 0, "all": errand.MaxCatchUp}[t.choice("catch_up", "once", "none", "all")]
+	overlap := errand.Overlap(t.choice("overlap", "wait", "skip", "allow"))
+	r.add(t, "", taskOf[json.RawMessage](r, t).Cron(spec, zone, payload(t), errand.ScheduleName(t.name()), errand.CatchUp(catchUp), errand.OnOverlap(overlap)))
+}
+
+// payload is JSON in a string, or any other TOML value.
+func payload(t *table) json.RawMessage {
+	value, _ := t.value("payload")
+	if text, ok := value.(string); ok {
+		if text = t.expand("payload", text); !json.Valid([]byte(text)) {
+			t.fail("payload", fmt.Errorf(`%.40q is not JSON; write it like '{"id": 1}' or { id = 1 }`, text))
+		}
+		return json.RawMessage(text)
+	}
+	encoded, err := json.Marshal(value)
+	t.fail("payload", err)
+	return encoded
+}
+
+func (r *reader) expiry(t *table) {
+	r.add(t, "", errand.With(expiry.Watch{
+		Name: t.name(), URL: t.required("redis", t.text), Match: t.required("match", t.text), Task: taskOf[expiry.Key](r, t),
+		WhenUnsure: expiry.Unsure(t.choice("when_unsure", "hold", "run")),
+	}))
+}
+
+// Summary counts the sections, in words.
+func (c *Config) Summary() string {
+	var parts []string
+	for _, kind := range sections {
+		if n := c.Counts[kind]; n > 0 {
+			parts = append(parts, fmt.Sprintf("%d [%s]", n, kind))
+		}
+	}
+	return strings.Join(parts, ", ")
 }

@@ -43,8 +43,19 @@ func ParseLane(name string) Lane {
 	return Lane{queue, task, priority}
 }
 
-// CallbackSuffix turns the name of a task into that of its failure callback.
-const CallbackSuffix = ":on-failure"
+// The endings of the tasks that Errand makes for itself.
+const (
+	CallbackSuffix = ":on-failure" // a task's failure callback
+	ExpirySuffix   = ":expiry"     // the timers that mirror Redis keys
+)
+
+// IsOwn reports whether a task is one that a handler for any task must leave alone.
+func IsOwn(task string) bool {
+	return strings.HasSuffix(task, CallbackSuffix) || strings.HasSuffix(task, ExpirySuffix)
+}
+
+// TimerKey is a timer's key as stored, apart from those of other jobs.
+func TimerKey(task, key string) string { return Key(task, "\x00"+key) }
 
 // Key is a job's key as stored, where it must be unique across tasks.
 func Key(task, key string) string {
@@ -56,7 +67,9 @@ func Key(task, key string) string {
 
 // Meta is the rest of what Errand knows about a job.
 type Meta struct {
-	Key       []byte    `json:"key,omitempty"` // bytes, since JSON text would alter invalid UTF-8
+	Key []byte `json:"key,omitempty"` // bytes, since JSON text would alter invalid UTF-8
+	// Timer says that the job holds its key only until it fires.
+	Timer     bool      `json:"timer,omitempty"`
 	Tenant    string    `json:"tenant,omitempty"`
 	Group     string    `json:"group,omitempty"`
 	Tries     int       `json:"tries,omitempty"` // 0 leaves it to the worker
@@ -68,6 +81,15 @@ type Meta struct {
 	Failures  []Failure `json:"failures,omitempty"`
 	// Callback is set on a failure callback's job, and describes the job that failed.
 	Callback *Origin `json:"callback,omitempty"`
+	// Mirror is set on the timer of a Redis key.
+	Mirror *Mirror `json:"mirror,omitempty"`
+}
+
+// Mirror is what subscribers have agreed on about a Redis key, in times of the store's clock.
+type Mirror struct {
+	Deadline store.Time `json:"deadline"`          // the key does not expire before this
+	Fired    store.Time `json:"fired,omitempty"`   // the expiries before this have had their jobs
+	Missing  store.Time `json:"missing,omitempty"` // when it was first found gone, with no word of why
 }
 
 // Origin is a job that has failed for good, as its callback gets to see it.
@@ -106,8 +128,8 @@ func Cut(text string) string {
 
 // Encode returns the metadata as stored. Most new jobs have none.
 func (m *Meta) Encode() []byte {
-	if m.Key == nil && m.Tenant == "" && m.Group == "" && m.Tries == 0 && m.Attempts == 0 && m.Snoozes == 0 &&
-		m.Strikes == 0 && m.Lapses == 0 && m.RetriedBy == "" && m.Failures == nil && m.Callback == nil {
+	if m.Key == nil && !m.Timer && m.Tenant == "" && m.Group == "" && m.Tries == 0 && m.Attempts == 0 && m.Snoozes == 0 &&
+		m.Strikes == 0 && m.Lapses == 0 && m.RetriedBy == "" && m.Failures == nil && m.Callback == nil && m.Mirror == nil {
 		return nil
 	}
 	encoded, _ := json.Marshal(m) // these types always encode
@@ -145,7 +167,11 @@ func Decode(stored store.Job) (Job, error) {
 func (j *Job) Move(state store.State, due store.When) store.Edit {
 	edit := j.Stored.Move(state, due)
 	edit.Lane, edit.Meta, edit.Key = j.Name(), j.Encode(), ""
-	if state != store.Failed && state != store.Done {
+	switch {
+	case state == store.Failed || state == store.Done:
+	case j.Timer:
+		edit.Key = j.Stored.Key
+	default:
 		edit.Key = Key(j.Task, string(j.Key))
 	}
 	return edit

@@ -15,8 +15,6 @@ const (
 	DonePrefix = "done/"
 	// WorkerPrefix starts the records of live workers. The worker's ID follows.
 	WorkerPrefix = "worker/"
-	// Cancels is written when a running job is cancelled, so that workers check their leases.
-	Cancels = "control/cancel"
 )
 
 // NewDonePrefix picks one of a few shards, so that workers rarely wait for the same counter.
@@ -30,14 +28,20 @@ func DoneQueue(record store.Record) string {
 
 // Worker is what a worker says of itself, again and again while it lives.
 type Worker struct {
-	ID          string        `json:"-"`
-	Host        string        `json:"host"`
-	PID         int           `json:"pid"`
-	Queues      []string      `json:"queues,omitempty"` // none means all
-	Tasks       []string      `json:"tasks,omitempty"`  // none means all
-	Concurrency int           `json:"concurrency"`
-	Stuck       []string      `json:"stuck,omitempty"` // jobs whose handlers ignore their context
-	Lease       time.Duration `json:"lease"`
+	ID        string   `json:"-"`
+	Name      string   `json:"name"`
+	Host      string   `json:"host"`
+	PID       int      `json:"pid"`
+	Queues    []string `json:"queues,omitempty"` // none means all
+	Tasks     []string `json:"tasks,omitempty"`
+	AnyTask   bool     `json:"any_task,omitempty"`
+	Loops     []string `json:"loops,omitempty"`
+	Schedules []string `json:"schedules,omitempty"`
+	// Obeyed has, for each directive, the latest generation that the worker has carried out.
+	Obeyed      map[string]int64 `json:"obeyed,omitempty"`
+	Concurrency int              `json:"concurrency"`
+	Stuck       []string         `json:"stuck,omitempty"` // jobs whose handlers ignore their context
+	Lease       time.Duration    `json:"lease"`
 }
 
 // Write returns the write that announces the worker.
@@ -50,5 +54,5 @@ func (w Worker) Write() store.Write {
 func LiveWorker(record store.Record) (Worker, bool) {
 	w := Worker{ID: strings.TrimPrefix(record.Name, WorkerPrefix)}
 	err := json.Unmarshal(record.Value, &w)
-	return w, err == nil && record.Age < w.Lease
+	return w, err == nil && record.Age() < w.Lease
 }

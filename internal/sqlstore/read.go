@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/errand/errand/internal/batch"
 	"github.com/errand/errand/store"
@@ -121,19 +120,23 @@ func find(ctx context.Context, conn Conn, in lister, lookup store.Lookup, suffix
 
 // Records implements [store.Store].
 func (s *Store) Records(ctx context.Context, prefix string) (records []store.Record, err error) {
-	query := SQL(`SELECT name, value, rev, `+s.syntax.Now+` - written FROM {records} WHERE name BETWEEN ? AND ? ORDER BY name`,
+	err = s.pool.Read(ctx, func(ctx context.Context, conn Conn) (err error) {
+		records, err = s.records(ctx, conn, prefix)
+		return err
+	})
+	return records, err
+}
+
+func (s *Store) records(ctx context.Context, conn Conn, prefix string) (records []store.Record, err error) {
+	query := SQL(`SELECT name, value, rev, written, `+s.syntax.Now+` FROM {records} WHERE name BETWEEN ? AND ? ORDER BY name`,
 		[]byte(prefix), []byte(batch.LastName(prefix)))
-	err = s.pool.Read(ctx, func(ctx context.Context, conn Conn) error {
-		records = nil
-		return conn.Query(ctx, query, func(row Row) error {
-			var r store.Record
-			var name []byte
-			var age int64
-			err := row.Scan(&name, &r.Value, &r.Rev, &age)
-			r.Name, r.Age = string(name), time.Duration(max(age, 0))*time.Millisecond
-			records = append(records, r)
-			return err
-		})
+	err = conn.Query(ctx, query, func(row Row) error {
+		var r store.Record
+		var name []byte
+		err := row.Scan(&name, &r.Value, &r.Rev, &r.Written, &r.Read)
+		r.Name = string(name)
+		records = append(records, r)
+		return err
 	})
 	return records, err
 }

@@ -1,8 +1,9 @@
 package sqlstore
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"sync"
 	"time"
@@ -75,15 +76,16 @@ func (r *receipts) plainPush(plan *batch.Plan, receipt *store.Insert) (Statement
 func encodeOutcomes(outcomes []store.Outcome) []byte {
 	unusual := map[int]store.Outcome{}
 	for i, outcome := range outcomes {
-		if outcome.Stale || outcome.Holders != nil {
+		if outcome.Stale || outcome.Holders != nil || outcome.Evicted != nil {
 			unusual[i] = outcome
 		}
 	}
 	if len(unusual) == 0 {
 		return nil
 	}
-	encoded, _ := json.Marshal(unusual) // these types always encode
-	return encoded
+	var encoded bytes.Buffer                     // not JSON, since keys need not be text
+	_ = gob.NewEncoder(&encoded).Encode(unusual) // these types always encode
+	return encoded.Bytes()
 }
 
 func decodeOutcomes(encoded []byte, outcomes []store.Outcome) error {
@@ -91,7 +93,7 @@ func decodeOutcomes(encoded []byte, outcomes []store.Outcome) error {
 		return nil
 	}
 	var unusual map[int]store.Outcome
-	err := json.Unmarshal(encoded, &unusual)
+	err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&unusual)
 	for i := range outcomes {
 		outcomes[i] = unusual[i]
 	}

@@ -51,6 +51,8 @@ type Store struct {
 	target  string
 	options []store.Option
 	name    string
+	file    bool
+	query   string // of a sqlite: URL
 }
 
 // A path like this is a mistyped URL or a driver's DSN. It must become neither a file nor a message.
@@ -62,7 +64,7 @@ func Parse(text string) (*Store, error) {
 	case strings.HasPrefix(strings.ToLower(text), "sqlite:"):
 		return parseSQLite(text[len("sqlite:"):])
 	case !strings.Contains(text, "://") && !notAPath.MatchString(text):
-		return &Store{engine: onSQLite, target: text, name: text}, nil
+		return &Store{engine: onSQLite, target: text, name: text, file: true}, nil
 	}
 	u, err := address.Parse(text)
 	if err != nil {
@@ -73,7 +75,7 @@ func Parse(text string) (*Store, error) {
 		return nil, fmt.Errorf("the store's URL starts with %.20q; use a file path, or sqlite:, mysql://, postgres://, redis:// or rediss://", u.Scheme+"://")
 	}
 	options, err := u.Options(nil)
-	return &Store{e, text, options, u.String()}, err
+	return &Store{engine: e, target: text, options: options, name: u.String()}, err
 }
 
 // parseSQLite takes "jobs.db", "//jobs.db" or "///var/jobs.db", with optional parameters.
@@ -89,17 +91,38 @@ func parseSQLite(rest string) (*Store, error) {
 	}
 	u := &address.URL{Params: query}
 	options, err := u.Options(nil)
-	return &Store{onSQLite, path, options, path}, errors.Join(err, u.Finish("namespace and migrate"))
+	return &Store{onSQLite, path, options, path, true, rawQuery}, errors.Join(err, u.Finish("namespace and migrate"))
 }
 
 // String names the store, without its password.
 func (s *Store) String() string { return s.name }
 
+// From makes a relative path start from dir.
+func (s *Store) From(dir string) *Store {
+	if s.file && !filepath.IsAbs(s.target) {
+		s.target = filepath.Join(dir, s.target)
+		s.name = s.target
+	}
+	return s
+}
+
+// Absolute is the address, with its password, in a form that does not depend on the working folder.
+func (s *Store) Absolute() string {
+	if !s.file {
+		return s.target
+	}
+	path, _ := filepath.Abs(s.target)
+	if s.query == "" {
+		return path
+	}
+	return "sqlite:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?" + s.query
+}
+
 // Identity is the same for the usual ways of writing one store's address.
 func (s *Store) Identity() string {
 	o, _ := store.Configure(s.options) // Open reports a bad namespace
 	name := s.name
-	if name == s.target && !strings.Contains(name, "://") {
+	if s.file {
 		name, _ = filepath.Abs(name)
 	}
 	return name + " " + o.Namespace

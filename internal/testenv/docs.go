@@ -15,8 +15,10 @@ func DocBlocks(t testing.TB, root, language string) (blocks []Block) {
 	t.Helper()
 	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
 	Must(t, err)
+	guides, err := filepath.Glob(filepath.Join(root, "docs", "guides", "*.md"))
+	Must(t, err)
 	fenced := regexp.MustCompile("(?ms)^```" + language + "\r?\n(.*?)^```")
-	for _, page := range append(pages, filepath.Join(root, "README.md")) {
+	for _, page := range append(append(pages, guides...), filepath.Join(root, "README.md")) {
 		text, err := os.ReadFile(page)
 		Must(t, err)
 		for _, match := range fenced.FindAllSubmatch(text, -1) {

@@ -36,21 +36,32 @@ func UseUpPool(t *testing.T, st store.Store, db *sql.DB) {
 	Equal(t, "runs", runs.Load(), 3)
 }
 
-// JoinsTransactions checks pushes inside the transactions that begin starts.
+// JoinsTransactions checks pushes, emits and timers inside the transactions that begin starts.
 func JoinsTransactions(t *testing.T, c *Client, begin func() (tx errand.Pusher, commit, rollback func() error)) {
 	holder := c.Add(errand.Request{Task: "t", Key: "held", After: time.Hour})
+	event, timer := errand.NewEvent[int]("e"), errand.NewTimer[int]("timer")
+	_, err := timer.Set(t.Context(), c, "old", time.Hour, 1)
+	Must(t, err)
+	c.Drain(errand.NewTask[int]("t").On("e", "l"))
 	c.Start(errand.HandleAny(func(context.Context, *errand.Job) error { return nil }))
 	for round, committing := range []bool{false, true} {
 		tx, commit, rollback := begin()
 		receipts, err := tx.Push(t.Context(), errand.Request{Task: "t", Payload: []byte(`"\\ ' \u0000"`)}, errand.Request{Task: "t", Key: "held"})
 		Must(t, err)
 		Equal(t, "receipt of the duplicate", receipts[1], errand.Receipt{ID: holder, Duplicate: true})
-		// A later job runs while the transaction is open, and the one inside it does not.
+		emitted, err := event.Emit(t.Context(), tx, 1)
+		Must(t, err)
+		_, err = timer.Set(t.Context(), tx, "new", 0, 1)
+		Must(t, err)
+		cancelled, err := timer.Cancel(t.Context(), tx, "old")
+		Must(t, err)
+		Equal(t, "listeners, and whether the timer was there", []any{len(emitted), cancelled}, []any{1, true})
+		// A later job runs while the transaction is open, and those inside it do not.
 		c.Add(errand.Request{Task: "t"})
-		c.Await(Counts{Scheduled: 1, Done: round + 1})
+		c.Await(Counts{Scheduled: 2, Done: round + 1})
 		Must(t, map[bool]func() error{true: commit, false: rollback}[committing]())
 	}
-	c.Await(Counts{Scheduled: 1, Done: 3})
+	c.Await(Counts{Scheduled: 1, Done: 5})
 }
 
 // SQLTransactions is what JoinsTransactions needs for database/sql.

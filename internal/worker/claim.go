@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/outage"
 	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
 )
 
 // claimer is the state of the claim loop.
 type claimer struct {
-	*worker
+	*Worker
 	plan       planner
 	outlook    outlook
 	reuseEnd   time.Time     // until when the outlook may serve without a new survey
@@ -21,13 +22,13 @@ type claimer struct {
 }
 
 // claimLoop fetches work until ctx ends or, if so configured, until there is none.
-func (w *worker) claimLoop(ctx context.Context) {
-	c := &claimer{worker: w, plan: planner{Config: &w.Config}, ceiling: maxBatch}
+func (w *Worker) claimLoop(ctx context.Context) {
+	c := &claimer{Worker: w, plan: planner{Config: &w.Config}, ceiling: maxBatch}
 	var wait time.Duration
 	for ctx.Err() == nil {
 		switch empty, err := c.step(ctx); {
 		case err != nil:
-			wait = retryWait(wait)
+			wait = outage.NextWait(wait)
 			wake.Sleep(ctx, wait)
 		case empty:
 			return
@@ -78,7 +79,7 @@ const slowSurvey = 2 * time.Millisecond
 func (c *claimer) survey(ctx context.Context, count bool) error {
 	c.news.Clear()
 	began := time.Now()
-	survey, err := call(ctx, c.worker, c.Store.Lanes, store.LaneQuery{States: []store.State{store.Waiting, store.Running}, Count: count})
+	survey, err := outage.Call(ctx, c.Link, c.Store.Lanes, store.LaneQuery{States: []store.State{store.Waiting, store.Running}, Count: count})
 	if err != nil {
 		return err
 	}
@@ -90,20 +91,25 @@ func (c *claimer) survey(ctx context.Context, count bool) error {
 	c.clockAhead.Store(int64(survey.Now - store.TimeOf(now)))
 	c.mu.Lock()
 	takeLapsed := !c.failing // while results cannot be written, lapsed leases may be of jobs that are done
+	orders := c.orders
 	c.mu.Unlock()
-	c.outlook = c.plan.look(survey, takeLapsed)
+	c.outlook = c.plan.look(survey, orders, takeLapsed)
 	return nil
 }
 
 // claim is not called off by a shutdown, since jobs whose claim is lost wait out their lease.
 func (c *claimer) claim(limit int) error {
 	asked := time.Now()
-	jobs, err := call(c.base, c.worker, c.Store.Claim, store.Claim{Picks: c.plan.picks(c.outlook, limit), Lease: c.Lease, MaxBytes: maxBatchBytes})
-	holds, bytes := c.admit(jobs, asked), 0
-	for i := range holds {
-		c.outlook.passed(&holds[i].Job)
-		bytes += len(jobs[i].Payload)
+	jobs, err := outage.Call(c.base, c.Link, c.Store.Claim, store.Claim{Picks: c.plan.picks(c.outlook, limit), Lease: c.Lease, MaxBytes: maxBatchBytes})
+	holds, faults, bytes := make([]hold, len(jobs)), make([]error, len(jobs)), 0
+	for i, stored := range jobs {
+		h := &holds[i]
+		h.Job, faults[i] = job.Decode(stored)
+		h.handler, h.leaseEnd = c.handler(h.Task), asked.Add(c.Lease)
+		c.outlook.passed(&h.Job)
+		bytes += len(stored.Payload)
 	}
+	c.admit(holds, faults)
 	switch {
 	case err != nil:
 		c.ceiling = (limit + 1) / 2 // a smaller claim may fit where this one did not
@@ -123,23 +129,17 @@ func (c *claimer) claim(limit int) error {
 }
 
 // wanted is how many jobs to claim now: enough for the free slots and the measured pace.
-func (w *worker) wanted(now time.Time) int {
+func (w *Worker) wanted(now time.Time) int {
 	ahead := w.pace.ahead(now)
-	if w.clearing() || len(w.queue) > ahead/2 || len(w.pending) >= 2*maxBatch {
+	if w.orders.Stopped && !w.StopWhenEmpty || w.clearing() || len(w.queue) > ahead/2 || len(w.pending) >= 2*maxBatch {
 		return 0
 	}
-	return min(max(w.Concurrency-w.busy+ahead-len(w.queue)-len(w.suspects), 0), maxBatch)
+	return min(max(w.Concurrency-w.busy+ahead-len(w.queue)-len(w.suspects)-w.firing, 0), maxBatch)
 }
 
-// admit takes in the jobs of a claim.
-func (w *worker) admit(jobs []store.Job, asked time.Time) []hold {
+// admit takes in the jobs of a claim, each with the error from decoding it.
+func (w *Worker) admit(holds []hold, faults []error) {
 	now := time.Now()
-	holds, faults := make([]hold, len(jobs)), make([]error, len(jobs))
-	for i, stored := range jobs {
-		h := &holds[i]
-		h.Job, faults[i] = job.Decode(stored)
-		h.handler, h.claimed, h.leaseEnd = w.handler(h.Task), now, asked.Add(w.Lease)
-	}
 	var refused []result
 	for i := range holds {
 		if faults[i] = w.unfit(&holds[i], faults[i]); faults[i] != nil {
@@ -152,19 +152,46 @@ func (w *worker) admit(jobs []store.Job, asked time.Time) []hold {
 	for i := range holds {
 		switch h := &holds[i]; {
 		case faults[i] != nil:
-		case h.isSuspect():
-			w.suspects = append(w.suspects, h)
+		case h.Timer && h.Stored.Key != "":
+			w.fire(h)
 		default:
-			w.queue = append(w.queue, h)
+			w.enqueue(h, now)
 		}
 	}
 	w.dispatch(now)
+}
+
+func (w *Worker) enqueue(h *hold, now time.Time) {
+	switch h.claimed = now; {
+	case w.stopping:
+		w.report(h.giveBack())
+	case h.isSuspect():
+		w.suspects = append(w.suspects, h)
+	default:
+		w.queue = append(w.queue, h)
+	}
 	w.holding.Send()
-	return holds
+}
+
+// fire frees a timer's key before the timer may start. That step and a cancel, which evicts the
+// key's holder, exclude each other, so a cancel that finds the key has truly called the timer off.
+func (w *Worker) fire(h *hold) {
+	edit := h.Stored.Move(store.Running, store.After(w.Lease))
+	edit.Key = ""
+	r := h.change(edit)
+	r.landed = func(stale bool, now time.Time) {
+		if w.firing--; !stale {
+			h.Stored.Rev, h.Stored.Claims, h.Stored.Key = h.Stored.Rev+1, 0, ""
+			w.enqueue(h, now)
+		}
+	}
+	w.firing++
+	w.report(r)
+	w.flush.Send()
 }
 
 // unfit returns the reason why a job must fail without running, if there is one.
-func (w *worker) unfit(h *hold, corruption error) error {
+func (w *Worker) unfit(h *hold, corruption error) error {
 	switch {
 	case corruption != nil:
 		return corruption

@@ -38,7 +38,8 @@ func (s Snooze) Error() string { return "snoozed for " + time.Duration(s).String
 type result struct {
 	hold   *hold
 	change store.Change
-	mark   bool // it records the start of a trial, and the job is still held
+	// landed is set if the change renews the lease, and the job goes on in this worker afterwards.
+	landed func(stale bool, now time.Time)
 }
 
 func (h *hold) change(edit store.Edit) result {
@@ -66,7 +67,7 @@ func (h *hold) reported() *job.Job {
 
 // outcome decides what becomes of a job. interrupted says that the worker itself had ended the
 // handler's context, so that an error is not the handler's fault.
-func (w *worker) outcome(h *hold, err error, interrupted bool) result {
+func (w *Worker) outcome(h *hold, err error, interrupted bool) result {
 	if err == nil {
 		return w.succeed(h)
 	}
@@ -95,7 +96,7 @@ const maxLapses = 10
 var errKeepsLapsing = errors.New("the job's lease could not be renewed in 10 runs in a row; does its handler hold the store's write lock, or its last connection?")
 
 // interrupted gives a job back to its place in line, at the cost of no try.
-func (w *worker) interrupted(h *hold) result {
+func (w *Worker) interrupted(h *hold) result {
 	j := h.reported()
 	if errors.Is(context.Cause(h.ctx), errLapsed) {
 		if j.Lapses = h.Lapses + 1; j.Lapses == maxLapses {
@@ -106,7 +107,7 @@ func (w *worker) interrupted(h *hold) result {
 	return h.change(j.Move(store.Waiting, store.At(h.Stored.Due)))
 }
 
-func (w *worker) succeed(h *hold) result {
+func (w *Worker) succeed(h *hold) result {
 	w.log(slog.LevelDebug, "job done", &h.Job)
 	r := h.change(h.Stored.Delete())
 	if h.handler.Keep > 0 {
@@ -119,7 +120,7 @@ func (w *worker) succeed(h *hold) result {
 }
 
 // failForGood pushes the failure callback in the same step, so that neither happens alone.
-func (w *worker) failForGood(h *hold, j *job.Job, err error) result {
+func (w *Worker) failForGood(h *hold, j *job.Job, err error) result {
 	j.Fail(w.storeNow(), err.Error())
 	w.log(slog.LevelError, "job failed for good", j, "attempts", j.Attempts, "error", job.Cut(err.Error()))
 	r := h.change(j.Move(store.Failed, store.When{}))
@@ -131,7 +132,7 @@ func (w *worker) failForGood(h *hold, j *job.Job, err error) result {
 	return r
 }
 
-func (w *worker) log(level slog.Level, message string, j *job.Job, args ...any) {
+func (w *Worker) log(level slog.Level, message string, j *job.Job, args ...any) {
 	if w.Log.Enabled(w.base, level) {
 		w.Log.Log(w.base, level, message, append([]any{"task", j.Task, "id", j.Stored.ID}, args...)...)
 	}

@@ -47,11 +47,11 @@ func (p *planner) serves(lane job.Lane) bool {
 		p.handler(lane.Task) != nil && (len(p.Queues) == 0 || slices.Contains(p.Queues, lane.Queue))
 }
 
-func (p *planner) look(survey store.Survey, takeLapsed bool) outlook {
+func (p *planner) look(survey store.Survey, orders Orders, takeLapsed bool) outlook {
 	o := outlook{due: map[tier]*store.Range{}, idle: pollInterval}
 	for _, stored := range survey.Lanes {
 		lane := job.ParseLane(stored.Name)
-		if !p.serves(lane) {
+		if !p.serves(lane) || orders.forbid(lane.Queue) {
 			continue
 		}
 		o.running = o.running || stored.State == store.Running

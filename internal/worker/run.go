@@ -12,7 +12,7 @@ import (
 )
 
 // dispatch fills the free slots. Like all methods here that do not lock, it needs the lock held.
-func (w *worker) dispatch(now time.Time) {
+func (w *Worker) dispatch(now time.Time) {
 	w.beginTrial()
 	for h := w.next(now); h != nil; h = w.next(now) {
 		go w.run(h)
@@ -20,7 +20,7 @@ func (w *worker) dispatch(now time.Time) {
 }
 
 // next starts the first queued job, if a slot is free. The caller must run it.
-func (w *worker) next(now time.Time) *hold {
+func (w *Worker) next(now time.Time) *hold {
 	for len(w.queue) > 0 && w.busy < w.Concurrency && !w.clearing() {
 		h := w.queue[0]
 		w.queue[0], w.queue = nil, w.queue[1:]
@@ -35,12 +35,12 @@ func (w *worker) next(now time.Time) *hold {
 const besideItself = time.Second
 
 // start gives a job a slot and a context, or gives it back if it must not run here now.
-func (w *worker) start(h *hold, now time.Time) bool {
+func (w *Worker) start(h *hold, now time.Time) bool {
 	switch {
 	case w.running[h.Stored.ID] != nil:
 		w.report(h.change(h.Move(store.Waiting, store.After(besideItself))))
 		return false
-	case w.stopping || w.lapsed(h, now):
+	case w.stopping || w.orders.forbid(h.Queue) || w.lapsed(h, now):
 		w.report(h.giveBack())
 		return false
 	}
@@ -55,7 +55,7 @@ func (w *worker) start(h *hold, now time.Time) bool {
 }
 
 // run runs h, and then further jobs for as long as there are any.
-func (w *worker) run(h *hold) {
+func (w *Worker) run(h *hold) {
 	defer func() {
 		if h == nil {
 			return
@@ -103,7 +103,7 @@ func (d described) Error() string { return d.text }
 func (d described) Unwrap() error { return d.error }
 
 // finish reports what a handler returned, and starts the next job for the same goroutine.
-func (w *worker) finish(h *hold, err error) *hold {
+func (w *Worker) finish(h *hold, err error) *hold {
 	interrupted := h.ctx.Err() != nil
 	h.cancel(nil)
 	stuck := h.decided.Swap(true)
@@ -116,7 +116,7 @@ func (w *worker) finish(h *hold, err error) *hold {
 	defer w.mu.Unlock()
 	delete(w.running, h.Stored.ID)
 	if stuck {
-		w.announce.Send()
+		w.Changed()
 		return nil
 	}
 	w.pace.finished(now, now.Sub(h.started))
@@ -134,11 +134,14 @@ func (w *worker) finish(h *hold, err error) *hold {
 }
 
 // release frees a job's slot and reports its result.
-func (w *worker) release(h *hold, r result) {
+func (w *Worker) release(h *hold, r result) {
 	w.busy--
 	if w.trial == h {
 		w.trial = nil
 	}
 	w.report(r)
 	w.quiet.Send()
+	if w.orders.forbid(h.Queue) {
+		w.Changed()
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/errand/errand/internal/outage"
 	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
 )
@@ -13,7 +14,7 @@ import (
 const linger = 5 * time.Millisecond
 
 // report queues results for the store.
-func (w *worker) report(results ...result) {
+func (w *Worker) report(results ...result) {
 	if len(results) == 0 {
 		return
 	}
@@ -26,7 +27,7 @@ func (w *worker) report(results ...result) {
 
 // settleLoop writes results and renewals in batches. It runs beside the claim loop, so that a server
 // works on one while the other is on the wire. Every change is guarded, so sending it twice is safe.
-func (w *worker) settleLoop(ctx context.Context) {
+func (w *Worker) settleLoop(ctx context.Context) {
 	limit := 2 * maxBatch
 	var wait time.Duration
 	for w.work.Wait(ctx, time.Hour) && w.flush.Wait(ctx, linger) {
@@ -36,13 +37,13 @@ func (w *worker) settleLoop(ctx context.Context) {
 			continue
 		}
 		// Smaller batches fit a disk that is nearly full, and get past a change that is refused.
-		limit, wait = max(sent/2, 1), retryWait(wait)
+		limit, wait = max(sent/2, 1), outage.NextWait(wait)
 		wake.Sleep(ctx, wait)
 	}
 }
 
 // settle sends one batch, and returns the number of results in it.
-func (w *worker) settle(ctx context.Context, limit int) (int, error) {
+func (w *Worker) settle(ctx context.Context, limit int) (int, error) {
 	asked := time.Now()
 	w.mu.Lock()
 	renewals := w.renewals(asked)
@@ -59,9 +60,9 @@ func (w *worker) settle(ctx context.Context, limit int) (int, error) {
 	if len(changes) == 0 {
 		return 0, nil
 	}
-	outcomes, err := call(ctx, w, w.Store.Apply, changes)
+	outcomes, err := outage.Call(ctx, w.Link, w.Store.Apply, changes)
 	if err == nil {
-		w.outage.worked()
+		w.Worked()
 		for i, r := range results {
 			if outcomes[i].Stale {
 				w.log(slog.LevelDebug, "the job is no longer this worker's, so its result changes nothing", &r.hold.Job)
@@ -89,7 +90,7 @@ func (w *worker) settle(ctx context.Context, limit int) (int, error) {
 	return len(results), err
 }
 
-func (w *worker) landed(results []result, renewals []*hold, outcomes []store.Outcome, asked time.Time) {
+func (w *Worker) landed(results []result, renewals []*hold, outcomes []store.Outcome, asked time.Time) {
 	now := time.Now()
 	for i, h := range renewals {
 		if outcomes[len(results)+i].Stale {
@@ -99,20 +100,20 @@ func (w *worker) landed(results []result, renewals []*hold, outcomes []store.Out
 		}
 	}
 	for i, r := range results {
-		if r.mark {
+		if r.landed != nil {
 			r.hold.leaseEnd = asked.Add(w.Lease)
-			w.marked(r.hold, outcomes[i].Stale, now)
+			r.landed(outcomes[i].Stale, now)
 		}
 	}
 	w.dispatch(now)
 }
 
 // A lease asks for renewal when a third of it has passed. Those that are nearly as old go along.
-func (w *worker) needsRenewal(h *hold, now time.Time) bool {
+func (w *Worker) needsRenewal(h *hold, now time.Time) bool {
 	return !h.lost && !h.stuck && h.leaseEnd.Sub(now) < w.Lease*2/3
 }
 
-func (w *worker) renewals(now time.Time) (holds []*hold) {
+func (w *Worker) renewals(now time.Time) (holds []*hold) {
 	soon := now.Add(w.Lease / 6)
 	if w.checkAll {
 		w.checkAll, soon = false, now.Add(w.Lease)
@@ -126,7 +127,7 @@ func (w *worker) renewals(now time.Time) (holds []*hold) {
 }
 
 // leases yields the jobs that may be held for long. Queued ones start or go back soon enough.
-func (w *worker) leases(yield func(*hold) bool) {
+func (w *Worker) leases(yield func(*hold) bool) {
 	for _, h := range w.running {
 		if !yield(h) {
 			return

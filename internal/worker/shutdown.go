@@ -1,13 +1,16 @@
 package worker
 
 import (
+	"context"
 	"fmt"
 	"time"
+
+	"github.com/errand/errand/internal/outage"
 )
 
-// shutdown follows the last claim. It gives back what has not started, lets the rest finish for the
-// grace time, then interrupts them, and waits for all results to land.
-func (w *worker) shutdown() error {
+// shutdown follows the last claim. It gives back what has not started, lets the rest finish until
+// hard ends, then interrupts them, and waits for all results to land.
+func (w *Worker) shutdown(hard context.Context) error {
 	w.mu.Lock()
 	w.stopping = true
 	w.giveBack(&w.queue)
@@ -15,9 +18,9 @@ func (w *worker) shutdown() error {
 	busy := w.busy
 	w.mu.Unlock()
 	if busy > 0 {
-		w.Log.Info("stopping; running jobs may finish", "running", busy, "grace", w.Grace)
+		w.Log.Info("stopping; running jobs may finish", "running", busy)
 	}
-	if !w.await(w.Grace, w.Hurry, func() bool { return w.busy == 0 }) {
+	if !w.await(hard, func() bool { return w.busy == 0 }) {
 		w.mu.Lock()
 		for _, h := range w.running {
 			h.interrupt(ErrShutdown, time.Now())
@@ -25,7 +28,9 @@ func (w *worker) shutdown() error {
 		w.mu.Unlock()
 	}
 	unsettled := 0
-	if !w.await(w.stuckAfter()+2*callTimeout, nil, func() bool {
+	last, cancel := context.WithTimeout(w.base, w.stuckAfter()+2*outage.CallTimeout)
+	defer cancel()
+	if !w.await(last, func() bool {
 		unsettled = w.busy + len(w.pending) + w.sending
 		return unsettled == 0
 	}) {
@@ -34,10 +39,8 @@ func (w *worker) shutdown() error {
 	return nil
 }
 
-// await reports whether done, which runs under the lock, became true in time.
-func (w *worker) await(limit time.Duration, hurry <-chan struct{}, done func() bool) bool {
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
+// await reports whether done, which runs under the lock, became true before ctx ended.
+func (w *Worker) await(ctx context.Context, done func() bool) bool {
 	for {
 		w.mu.Lock()
 		ok := done()
@@ -48,9 +51,7 @@ func (w *worker) await(limit time.Duration, hurry <-chan struct{}, done func() b
 		w.flush.Send()
 		select {
 		case <-w.quiet:
-		case <-timer.C:
-			return false
-		case <-hurry:
+		case <-ctx.Done():
 			return false
 		}
 	}

@@ -27,7 +27,7 @@ func (h *hold) isSuspect() bool { return h.Stored.Claims >= suspectClaims || h.S
 func (h *hold) runsAlone() bool { return h.Strikes > 0 }
 
 // clearing reports whether other jobs must not start, because a suspect runs alone or is about to.
-func (w *worker) clearing() bool {
+func (w *Worker) clearing() bool {
 	if w.trial != nil {
 		return w.trial.runsAlone()
 	}
@@ -35,7 +35,7 @@ func (w *worker) clearing() bool {
 }
 
 // beginTrial takes a slot for the next suspect and sends its strike. It starts when that has landed.
-func (w *worker) beginTrial() {
+func (w *Worker) beginTrial() {
 	if w.trial != nil || len(w.suspects) == 0 || w.busy >= w.Concurrency || w.clearing() && w.busy > 0 {
 		return
 	}
@@ -46,13 +46,13 @@ func (w *worker) beginTrial() {
 	struck.Strikes++
 	h.Stored.Meta = struck.Encode() // what renewals write from now on
 	r := h.change(h.Stored.Renew(store.After(w.Lease)))
-	r.mark = true
+	r.landed = func(stale bool, now time.Time) { w.marked(h, stale, now) }
 	w.report(r)
 	w.flush.Send()
 }
 
 // marked starts the suspect whose strike has landed, unless it is no longer ours.
-func (w *worker) marked(h *hold, stale bool, now time.Time) {
+func (w *Worker) marked(h *hold, stale bool, now time.Time) {
 	w.busy--
 	if !stale && w.start(h, now) {
 		go w.run(h)
@@ -64,7 +64,7 @@ func (w *worker) marked(h *hold, stale bool, now time.Time) {
 // watchTrial lets the next suspect start beside one that has survived for a while, so that long
 // jobs do not queue up behind each other. It drops suspects whose lease is gone, and gives back those
 // that it has no slot for.
-func (w *worker) watchTrial(now time.Time) {
+func (w *Worker) watchTrial(now time.Time) {
 	if h := w.trial; h != nil && !h.runsAlone() && !h.started.IsZero() && now.Sub(h.started) > w.Lease/15 {
 		w.trial = nil
 	}

@@ -10,20 +10,20 @@ import (
 )
 
 // The watch's times shrink with a short lease.
-func (w *worker) tick() time.Duration { return min(50*time.Millisecond, w.Lease/20) }
+func (w *Worker) tick() time.Duration { return min(50*time.Millisecond, w.Lease/20) }
 
 // patience is how long a claimed job may wait for a slot before another worker gets the chance.
-func (w *worker) patience() time.Duration { return min(2*paceWindow, w.Lease/4) }
+func (w *Worker) patience() time.Duration { return min(2*paceWindow, w.Lease/4) }
 
 // stuckAfter is how long a handler has to return once its context has ended.
-func (w *worker) stuckAfter() time.Duration { return min(2*time.Second, w.Lease) }
+func (w *Worker) stuckAfter() time.Duration { return min(2*time.Second, w.Lease) }
 
 // lapsed errs by a tick on the early side, so that a handler hears of it before another can start.
-func (w *worker) lapsed(h *hold, now time.Time) bool { return h.leaseEnd.Sub(now) <= w.tick() }
+func (w *Worker) lapsed(h *hold, now time.Time) bool { return h.leaseEnd.Sub(now) <= w.tick() }
 
 // watchLoop keeps time for the jobs in hand. It never calls the store, so it acts on time even when
 // the store hangs.
-func (w *worker) watchLoop(ctx context.Context) {
+func (w *Worker) watchLoop(ctx context.Context) {
 	for w.holding.Wait(ctx, time.Hour) {
 		for wake.Sleep(ctx, w.tick()) && w.watch(time.Now()) {
 		}
@@ -31,7 +31,7 @@ func (w *worker) watchLoop(ctx context.Context) {
 }
 
 // watch reports whether there is still anything to watch.
-func (w *worker) watch(now time.Time) bool {
+func (w *Worker) watch(now time.Time) bool {
 	var stuck []*hold
 	w.mu.Lock()
 	for h := range w.leases {
@@ -59,7 +59,7 @@ func (w *worker) watch(now time.Time) bool {
 	return holding
 }
 
-func (w *worker) giveBack(holds *[]*hold) {
+func (w *Worker) giveBack(holds *[]*hold) {
 	for _, h := range *holds {
 		w.report(h.giveBack())
 	}
@@ -84,7 +84,7 @@ func (h *hold) loseLease(cause error, now time.Time) {
 
 // abandon writes the result of a handler that ignores its context, and frees its slot. Go cannot
 // end the goroutine, so the job stays in running, where it keeps a second run out of this worker.
-func (w *worker) abandon(h *hold, now time.Time) {
+func (w *Worker) abandon(h *hold, now time.Time) {
 	w.log(slog.LevelError, "handler is stuck: it has not returned since its context ended", &h.Job)
 	err := context.Cause(h.ctx)
 	if timeout := h.handler.Timeout; timeout > 0 && now.Sub(h.started) >= timeout+w.stuckAfter() {
@@ -96,5 +96,5 @@ func (w *worker) abandon(h *hold, now time.Time) {
 	h.stuck = true
 	w.release(h, r)
 	w.dispatch(now)
-	w.announce.Send()
+	w.Changed()
 }

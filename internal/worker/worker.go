@@ -1,19 +1,18 @@
 // Package worker claims jobs, runs their handlers, keeps their leases and stores their results.
 //
-// Four loops share one locked state, each in its own file: claim.go fetches work, settle.go writes
-// results and renewals, watch.go keeps time, and housekeep.go announces the worker and tidies up.
-// run.go starts handlers, and outcome.go decides what their results mean.
+// Three loops share one locked state, each in its own file: claim.go fetches work, settle.go writes
+// results and renewals, and watch.go keeps time. run.go starts handlers, and outcome.go decides
+// what their results mean.
 package worker
 
 import (
 	"context"
-	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/outage"
 	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
 )
@@ -30,8 +29,8 @@ type Handler struct {
 
 // Config describes a worker.
 type Config struct {
-	Store    store.Store
-	Log      *slog.Logger
+	*outage.Link
+	Changed  func() // called when what Stuck or Running would say may have changed
 	Handlers map[string]*Handler
 	AnyTask  *Handler // for tasks that are not in Handlers; may be nil
 	// Queues are served in strict order, unless there are Weights. With none, all queues are served,
@@ -40,13 +39,11 @@ type Config struct {
 	Weights       map[string]int
 	Concurrency   int
 	Lease         time.Duration
-	Grace         time.Duration
-	Hurry         <-chan struct{} // ends the grace time early
 	StopWhenEmpty bool
 }
 
 func (c *Config) handler(task string) *Handler {
-	if h := c.Handlers[task]; h != nil || strings.HasSuffix(task, job.CallbackSuffix) {
+	if h, named := c.Handlers[task]; named || job.IsOwn(task) {
 		return h
 	}
 	return c.AnyTask
@@ -55,30 +52,28 @@ func (c *Config) handler(task string) *Handler {
 const (
 	maxBatch      = 1000
 	maxBatchBytes = 16 << 20
-	// callTimeout gives up on a store that has gone silent, so that the next try gets a new connection.
-	callTimeout = 5 * time.Second
 	// pollInterval is the safety net for lost wake-ups.
 	pollInterval = time.Second
 )
 
-type worker struct {
+// Worker is one set of slots for some tasks.
+type Worker struct {
 	Config
-	id         string
 	base       context.Context // carries the caller's values, and never ends
 	donePrefix string
-	outage     outage
 	clockAhead atomic.Int64 // how far the store's clock is ahead of ours, in milliseconds
 
-	news     wake.Signal // to claim: the store may have more
-	room     wake.Signal // to claim: there is room for more
-	work     wake.Signal // to settle: there is something to write
-	flush    wake.Signal // to settle: waiting would not make the batch better
-	holding  wake.Signal // to watch: there are jobs to keep time for
-	announce wake.Signal // to housekeep: the worker's record is out of date
-	quiet    wake.Signal // to shutdown: a handler has ended, or results have landed
+	news    wake.Signal // to claim: the store may have more
+	room    wake.Signal // to claim: there is room for more
+	work    wake.Signal // to settle: there is something to write
+	flush   wake.Signal // to settle: waiting would not make the batch better
+	holding wake.Signal // to watch: there are jobs to keep time for
+	quiet   wake.Signal // to shutdown: a handler has ended, or results have landed
 
 	mu       sync.Mutex
 	stopping bool
+	orders   Orders
+	firing   int              // timers whose firing is on its way to the store
 	queue    []*hold          // claimed and not started, in order
 	suspects []*hold          // likewise, but they may have killed a worker
 	trial    *hold            // the suspect whose start holds back the next one
@@ -107,15 +102,19 @@ type hold struct {
 	decided atomic.Bool
 }
 
-// Run works until ctx ends, and then shuts down gracefully. It outlives the store's outages. It
-// fails only if the store was away at the end, with results still to be written.
-func Run(ctx context.Context, config Config) error {
-	w := &worker{
-		Config: config, id: job.NewID(), base: context.WithoutCancel(ctx), donePrefix: job.NewDonePrefix(),
-		outage: outage{log: config.Log}, running: map[string]*hold{},
+// New returns a worker that has not started.
+func New(config Config) *Worker {
+	return &Worker{
+		Config: config, donePrefix: job.NewDonePrefix(), running: map[string]*hold{},
 		news: wake.NewSignal(), room: wake.NewSignal(), work: wake.NewSignal(), flush: wake.NewSignal(),
-		holding: wake.NewSignal(), announce: wake.NewSignal(), quiet: wake.NewSignal(),
+		holding: wake.NewSignal(), quiet: wake.NewSignal(),
 	}
+}
+
+// Run works until ctx ends, and then lets running jobs finish until hard ends. It outlives the
+// store's outages. It fails only if the store was away at the end, with results still to be written.
+func (w *Worker) Run(ctx, hard context.Context) error {
+	w.base = context.WithoutCancel(ctx)
 	background, stop := context.WithCancel(w.base)
 	var loops sync.WaitGroup
 	defer loops.Wait()
@@ -123,23 +122,11 @@ func Run(ctx context.Context, config Config) error {
 	loops.Go(func() { w.Store.Watch(background, w.news.Send) })
 	loops.Go(func() { w.settleLoop(background) })
 	loops.Go(func() { w.watchLoop(background) })
-	loops.Go(func() { w.housekeepLoop(background) })
 	w.claimLoop(ctx)
-	return w.shutdown()
-}
-
-// call makes one request to the store, and notes whether the store is there.
-func call[Q, A any](ctx context.Context, w *worker, method func(context.Context, Q) (A, error), request Q) (A, error) {
-	limited, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	answer, err := method(limited, request)
-	if err != nil && ctx.Err() == nil {
-		w.outage.failed(err)
-	}
-	return answer, err
+	return w.shutdown(hard)
 }
 
 // storeNow estimates the store's time. It serves to label failures, never to decide what is due.
-func (w *worker) storeNow() store.Time {
+func (w *Worker) storeNow() store.Time {
 	return store.TimeOf(time.Now()) + store.Time(w.clockAhead.Load())
 }

@@ -112,8 +112,7 @@ func (s *Store) Records(ctx context.Context, prefix string) ([]store.Record, err
 			if !strings.HasPrefix(name, prefix) {
 				return false
 			}
-			age := time.Duration(store.TimeOf(now)-r.written) * time.Millisecond
-			records = append(records, store.Record{Name: name, Value: bytes.Clone(r.value), Rev: r.rev, Age: age})
+			records = append(records, store.Record{Name: name, Value: bytes.Clone(r.value), Rev: r.rev, Written: r.written, Read: store.TimeOf(now)})
 			return true
 		})
 		return records

@@ -22,6 +22,7 @@ func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outc
 				s.records.Set(w.Name, record{bytes.Clone(w.Value), old.rev + w.Step, store.TimeOf(now)})
 			}
 		}
+		plan.Evicted(func(key string) bool { return s.keys[key] != nil && s.remove(s.keys[key].ID) != nil })
 		for i, in := range plan.Inserts {
 			switch holder := s.keys[in.Key]; {
 			case s.jobs[in.ID] != nil:

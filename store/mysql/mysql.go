@@ -117,7 +117,7 @@ func discover(ctx context.Context, p *pool) (d dialect, err error) {
 }
 
 // Join implements [store.Joiner].
-func (s *Store) Join(tx *sql.Tx) store.Applier { return s.Within(conn{tx, s.tables}) }
+func (s *Store) Join(tx *sql.Tx) store.Tx { return s.Within(conn{tx, s.tables}) }
 
 // Schema returns the SQL that creates the tables, for use with [store.NoMigrate].
 func Schema(options ...store.Option) (string, error) { return sqlstore.Schema(migrations, options) }

@@ -64,12 +64,12 @@ func (n *notifier) close() {
 
 // joined writes in an application's transaction, whose commit only the server sees.
 type joined struct {
-	store.Applier
+	store.Tx
 	conn   sqlstore.Conn
 	notify *notifier
 }
 
-func (s *Store) within(conn sqlstore.Conn) store.Applier {
+func (s *Store) within(conn sqlstore.Conn) store.Tx {
 	return joined{s.Within(conn), conn, &s.pool.notify}
 }
 
@@ -78,7 +78,7 @@ func (s *Store) within(conn sqlstore.Conn) store.Applier {
 // have committed.
 func (j joined) Apply(ctx context.Context, changes []store.Change) ([]store.Outcome, error) {
 	const gap = 50 * time.Millisecond
-	outcomes, err := j.Applier.Apply(ctx, changes)
+	outcomes, err := j.Tx.Apply(ctx, changes)
 	if err != nil {
 		return nil, err
 	}

@@ -115,10 +115,10 @@ func open(ctx context.Context, from source, o store.Options) (*Store, error) {
 }
 
 // Join implements [store.Joiner].
-func (s *Store) Join(tx *sql.Tx) store.Applier { return s.within(standardConn{tx, s.pool.texts}) }
+func (s *Store) Join(tx *sql.Tx) store.Tx { return s.within(standardConn{tx, s.pool.texts}) }
 
 // JoinPgx is Join for a transaction of pgx. Pass its result to errand's Client.Within.
-func (s *Store) JoinPgx(tx pgx.Tx) store.Applier {
+func (s *Store) JoinPgx(tx pgx.Tx) store.Tx {
 	return s.within(&nativeConn{batcher: tx, texts: s.pool.texts})
 }
 

@@ -10,20 +10,31 @@ import (
 	"github.com/errand/errand/store"
 )
 
-// Apply implements [store.Store]. Each round that fails leaves out at least one change.
+// Apply implements [store.Store]. Each round that fails leaves out a change, or names one more lane.
 func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outcome, error) {
 	s.poller.Active()
 	plan, pushed := batch.New(changes), batch.Pushed(changes)
 	if done, err := s.push(ctx, plan, pushed); done || err != nil {
 		return plan.Outcomes, err
 	}
+	var evictFrom []laneID
+	if recent := s.evictedFrom.Load(); recent != nil {
+		evictFrom = slices.Clip(*recent)
+	}
 	for {
 		r := &request{store: s, keys: s.keys("receipt:"+job.NewID(), "keys", "records", "names")}
 		r.add(remote.ReceiptLife.Milliseconds(), pushed > 0)
 		writes := plan.Writes()
 		r.guards(plan, writes)
+		evicts := plan.Evicts()
+		if r.section("l", evicts); len(evicts) > 0 {
+			for _, lane := range evictFrom {
+				r.lane(lane.state, lane.name)
+			}
+		}
 		r.edits(plan)
 		r.writes(writes)
+		r.section("evict", evicts)
 		r.inserts(plan)
 		answer, err := s.run(ctx, applyScript, pushed, r.keys, r.args).StringSlice()
 		if err != nil {
@@ -35,7 +46,10 @@ func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outc
 		}
 		failed := failedGuards{}
 		for _, guard := range answer[1:] {
-			failed[guard] = true
+			if failed[guard] = true; guard[0] == 'l' {
+				evictFrom = append(evictFrom, laneID{store.State(guard[1] - '0'), guard[2:]})
+				s.evictedFrom.Store(new(evictFrom[max(len(evictFrom)-8, 0):]))
+			}
 		}
 		plan.Check(failed)
 	}
@@ -76,10 +90,13 @@ func noteHolders(plan *batch.Plan, pairs []string) {
 	if len(pairs) == 0 {
 		return
 	}
-	holders := map[string]string{}
+	holders, evicted := map[string]string{}, map[string]bool{}
 	for pair := range slices.Chunk(pairs, 2) {
-		holders[pair[0]] = pair[1]
+		if holders[pair[0]] = pair[1]; pair[0] == "" {
+			evicted[pair[1]] = true
+		}
 	}
+	plan.Evicted(func(key string) bool { return evicted[key] })
 	for i, in := range plan.Inserts {
 		if holder, skipped := holders[in.ID]; skipped {
 			plan.Held(i, in.ID, holder)

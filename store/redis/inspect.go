@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/errand/errand/internal/redisconn"
 	"github.com/errand/errand/store"
 )
 
@@ -22,7 +23,7 @@ func (s *Store) node(ctx context.Context) (redis.UniversalClient, error) {
 // info reads the fields of INFO, which hosted servers allow where they forbid CONFIG.
 func (s *Store) info(ctx context.Context) (map[string]string, error) {
 	fields := map[string]string{}
-	err := ask(ctx, func(ctx context.Context) error {
+	err := redisconn.Ask(ctx, func(ctx context.Context) error {
 		node, err := s.node(ctx)
 		if err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/errand/errand/internal/batch"
 	"github.com/errand/errand/store"
@@ -177,8 +176,7 @@ func (s *Store) Records(ctx context.Context, prefix string) (records []store.Rec
 	now, names, values := reply(answer).number(0), reply(answer).part(1), reply(answer).part(2)
 	for i := range names {
 		if value := values.text(i); len(value) >= 12 {
-			age := time.Duration(max(now-read48(value[6:]), 0)) * time.Millisecond
-			records = append(records, store.Record{Name: names.text(i), Value: []byte(value[12:]), Rev: read48(value), Age: age})
+			records = append(records, store.Record{Name: names.text(i), Value: []byte(value[12:]), Rev: read48(value), Written: store.Time(read48(value[6:])), Read: store.Time(now)})
 		}
 	}
 	return records, nil

@@ -7,11 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/errand/errand/internal/address"
+	"github.com/errand/errand/internal/redisconn"
 	"github.com/errand/errand/internal/remote"
 	"github.com/errand/errand/store"
 )
@@ -24,7 +26,9 @@ type Store struct {
 	prefix  string
 	fixed   []string // the keys that every script gets
 	version int      // of the stored format
-	poller  remote.Poller
+	// evictedFrom is where the next eviction is likely to find its job, which a script must be told.
+	evictedFrom atomic.Pointer[[]laneID]
+	poller      remote.Poller
 }
 
 // formatVersion is that of the keys and of the encodings in codec.go.
@@ -38,7 +42,7 @@ const formatVersion = 1
 // A server whose eviction policy can take job keys is refused.
 func Open(ctx context.Context, url string, options ...store.Option) (*Store, error) {
 	return address.Open(url, options, func(u *address.URL, o store.Options) (*Store, error) {
-		client, err := connect(ctx, u)
+		client, err := redisconn.Connect(ctx, u)
 		if err != nil {
 			return nil, err
 		}
@@ -112,7 +116,7 @@ func (s *Store) Watch(ctx context.Context, wake func()) {
 			if err == nil {
 				pinged = false
 				wake()
-			} else if pinged || !isTimeout(err) || subscription.Ping(ctx) != nil {
+			} else if pinged || !redisconn.IsTimeout(err) || subscription.Ping(ctx) != nil {
 				return
 			} else {
 				pinged = true

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/errand/errand/internal/redisconn"
 	"github.com/errand/errand/internal/remote"
 	"github.com/errand/errand/store"
 )
@@ -43,7 +44,7 @@ func (s *Store) run(ctx context.Context, script *redis.Script, bytes int, keys [
 // send sends the script's text too if the server has forgotten it.
 func (s *Store) send(ctx context.Context, script *redis.Script, bytes int, keys []string, args []any) *redis.Cmd {
 	cmd := &redis.Cmd{}
-	err := remote.Send(ctx, bytes, judge, func(ctx context.Context) error {
+	err := remote.Send(ctx, bytes, redisconn.Judge, func(ctx context.Context) error {
 		cmd = script.Run(ctx, s.client, keys, args...)
 		if cluster, ok := s.client.(*redis.ClusterClient); ok && cmd.Err() != nil {
 			cluster.ReloadState(ctx) // the slot may have a new master, and the old one cannot say so

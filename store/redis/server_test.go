@@ -163,29 +163,18 @@ func TestSentinelFailover(t *testing.T) {
 
 func TestClusterOfThree(t *testing.T) {
 	t.Parallel()
-	var nodes []*testserver.Server
-	var admins []*goredis.Client
-	for i := range 3 {
-		bus := testserver.FreePort()
-		node, admin := start(t, "cluster-enabled yes", fmt.Sprint("cluster-port ", bus))
-		must(t, admin.ClusterAddSlotsRange(t.Context(), i*16384/3, (i+1)*16384/3-1).Err())
-		for _, earlier := range admins {
-			must(t, earlier.Do(t.Context(), "CLUSTER", "MEET", "127.0.0.1", node.Port, bus).Err())
-		}
-		nodes, admins = append(nodes, node), append(admins, admin)
-	}
-	for _, admin := range admins {
-		testenv.Eventually(t, "the cluster is up", func() bool { return strings.Contains(admin.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })
-	}
+	nodes := testenv.RedisCluster(t)
 	stores := 0
 	storetest.Run(t, func(t *testing.T) store.Store {
 		stores++
 		return testenv.Open(t, fmt.Sprint(nodes[stores%3].URL, "?namespace=n", stores))
 	})
-	for _, admin := range admins {
+	for _, node := range nodes {
+		admin := node.Client()
 		if admin.DBSize(t.Context()).Val() == 0 {
 			t.Error("a node holds no namespace")
 		}
+		must(t, admin.Close())
 	}
 	works(t, client(t, "redis://"+nodes[0].Address()+","+nodes[1].Address()))
 }

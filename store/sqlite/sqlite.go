@@ -118,6 +118,6 @@ func (s *Store) Inspect(ctx context.Context) ([]store.Finding, error) {
 }
 
 // Join implements [store.Joiner]. tx must be on the store's file.
-func (s *Store) Join(tx *sql.Tx) store.Applier {
+func (s *Store) Join(tx *sql.Tx) store.Tx {
 	return s.Within(txConn{plainConn{tx, sqlstore.Tables(s.namespace)}})
 }

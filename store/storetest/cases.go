@@ -158,7 +158,7 @@ func recordsAge(s subject) {
 	began := time.Now()
 	s.apply(store.Change{Writes: []store.Write{{Name: "r"}}})
 	time.Sleep(20 * time.Millisecond)
-	if age := s.records("r")[0].Age; age < 19*time.Millisecond || age > time.Since(began)+time.Millisecond {
+	if age := s.records("r")[0].Age(); age < 19*time.Millisecond || age > time.Since(began)+time.Millisecond {
 		s.Fatalf("the record is %s old after %s", age, time.Since(began))
 	}
 }

@@ -102,3 +102,21 @@ func concurrentGuardedWritesLoseNoUpdate(s subject) {
 	})
 	same(s, "marks", len(s.records("tally")[0].Value), racers*each)
 }
+
+func concurrentEvictionsAccountForEveryJob(s subject) {
+	const each = 15
+	var evicted atomic.Int64
+	s.insert(store.Insert{ID: id(racers * each), Lane: "a", Key: "k"})
+	s.race(func(racer int) error {
+		for i := range each {
+			replace := store.Change{Evicts: []string{"k"}, Inserts: []store.Insert{{ID: id(racer*each + i), Lane: fmt.Sprint(racer), Key: "k"}}}
+			outcomes, err := s.store.Apply(s.Context(), []store.Change{replace})
+			if err != nil || outcomes[0].Holders != nil {
+				return fmt.Errorf("outcomes %v: %w", outcomes, err)
+			}
+			evicted.Add(int64(len(outcomes[0].Evicted)))
+		}
+		return nil
+	})
+	same(s, "evictions, and lanes that are left", []int{int(evicted.Load()), len(s.survey().Lanes)}, []int{racers * each, 1})
+}

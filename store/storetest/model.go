@@ -54,6 +54,13 @@ func (m *model) apply(changes []store.Change) []store.Outcome {
 		}
 	}
 	for _, i := range live {
+		for _, key := range changes[i].Evicts {
+			if k := m.holder(key); k >= 0 {
+				m.jobs, outcomes[i].Evicted = slices.Delete(m.jobs, k, k+1), append(outcomes[i].Evicted, key)
+			}
+		}
+	}
+	for _, i := range live {
 		outcomes[i].Holders = m.insert(changes[i].Inserts)
 	}
 	return outcomes
@@ -72,6 +79,9 @@ func (m *model) stale(change store.Change, touched map[string]int) (stale bool) 
 		}
 		i := m.job(e.Job.ID)
 		stale = stale || i < 0 || m.jobs[i].Rev != e.Job.Rev
+	}
+	for _, key := range change.Evicts {
+		touch("key " + key)
 	}
 	for _, w := range change.Writes {
 		if w.Guarded {

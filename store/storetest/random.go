@@ -112,10 +112,12 @@ func (t *trial) tryApply() {
 	changes := make([]store.Change, t.IntN(5))
 	for i := range changes {
 		for range t.IntN(4) {
-			switch c, kind := &changes[i], t.IntN(4); {
-			case kind < 2 && len(t.model.jobs) > 0:
+			switch c, kind := &changes[i], t.IntN(9); {
+			case kind < 4 && len(t.model.jobs) > 0:
 				c.Edits = append(c.Edits, t.randomEdit())
-			case kind == 2:
+			case kind == 8:
+				c.Evicts = append(c.Evicts, pick(t, modelKeys[3:]))
+			case kind == 4 || kind == 5:
 				c.Writes = append(c.Writes, t.randomWrite())
 			default:
 				c.Inserts = append(c.Inserts, t.randomInsert())
@@ -179,7 +181,7 @@ func (t *trial) tryRecords() {
 	prefix := pick(t, []string{"", "r", "r/", "s", "t"})
 	records := t.records(prefix)
 	for i := range records {
-		records[i].Age = 0
+		records[i].Written, records[i].Read = 0, 0
 	}
 	same(t.subject, "records under "+prefix, records, t.model.withPrefix(prefix))
 }

@@ -28,6 +28,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"WatcherHearsOfAnInsert", watcherHearsOfAnInsert},
 		{"ConcurrentClaimsShareNoJob", concurrentClaimsShareNoJob},
 		{"ConcurrentInsertsOfAKeyHaveOneWinner", concurrentInsertsOfAKeyHaveOneWinner},
+		{"ConcurrentEvictionsAccountForEveryJob", concurrentEvictionsAccountForEveryJob},
 		{"ConcurrentGuardedWritesLoseNoUpdate", concurrentGuardedWritesLoseNoUpdate},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(subject{t, open(t)}) })

@@ -3,7 +3,8 @@
 --
 -- The arguments are sections, each started by its name. Those that only check have a name of one
 -- letter and come first, since Redis does not undo what a script has written.
--- The reply starts with 'stale' or 'done'.
+-- The reply starts with 'stale' or 'done'. Pairs follow 'done': the ID of a skipped insert and its
+-- key's holder, or '' and a key that was evicted.
 local receipt = KEYS[5]
 local keys, records, names = KEYS[6], KEYS[7], KEYS[8]
 local receiptLife, pushes = arg(), arg() == '1'
@@ -41,6 +42,17 @@ end
 -- fail names a guard: its section, its revision if it has one, and its subject.
 local function fail(section, i) stale[#stale + 1] = section .. ARGV[i] end
 
+-- laneOf returns the key of a job's lane, from its stamp or else its body, or nil if that is corrupt.
+local function laneOf(id)
+  local stamp = call('HGET', stamps, id) or ''
+  local text, from = stamp, 12
+  if #stamp <= 11 then text, from = call('HGET', jobs, id) or '', 6 end
+  local size, high = string.byte(text, from, from + 1)
+  if not high then return nil end
+  if size > 127 then size, from = size - 128 + high * 128, from + 1 end
+  return lanes .. ':' .. (string.byte(stamp) or string.byte(text, 5)) .. string.sub(text, from + 1, from + size)
+end
+
 local function run(section)
   if section == 'insert' then -- IDs; then as many bodies and places; then, if any has one, keys and large payloads
     local first, last = list()
@@ -76,6 +88,21 @@ local function run(section)
     each('HDEL', jobs, ARGV, first, last)
     each('HDEL', stamps, ARGV, first, last)
     if call('EXISTS', large) == 1 then each('HDEL', large, ARGV, first, last) end
+  elseif section == 'evict' then -- keys
+    local first, last = list()
+    for i, id in ipairs(each('HMGET', keys, ARGV, first, last)) do
+      local key = id and laneOf(id)
+      if key then
+        call('ZREM', key, id)
+        touched[key] = true
+      end
+      if id then
+        for _, hash in ipairs{jobs, stamps, large} do call('HDEL', hash, id) end
+        call('HDEL', keys, ARGV[first + i - 1])
+        skipped[#skipped + 1] = ''
+        skipped[#skipped + 1] = ARGV[first + i - 1]
+      end
+    end
   elseif section == 'free' then -- keys
     each('HDEL', keys, ARGV, list())
   elseif section == 'hold' then -- key, ID, ...
@@ -110,6 +137,13 @@ local function check(section)
       elseif stamp or rev ~= '\0\0\0\0\0\0' or call('HEXISTS', jobs, ARGV[i]) == 0 then
         fail(section .. rev, i)
       end
+    end
+  elseif section == 'l' then -- keys, whose holders' lanes must be in KEYS; the failures name those that are not
+    local given = {}
+    for i = 9, #KEYS do given[KEYS[i]] = true end
+    for _, id in ipairs(each('HMGET', keys, ARGV, list())) do
+      local key = id and laneOf(id)
+      if key and not given[key] then given[key], stale[#stale + 1] = true, section .. nameOf(key) end
     end
   elseif section == 'k' then -- a key that must be free
     if call('HEXISTS', keys, arg()) == 1 then fail(section, at) end

@@ -1,4 +1,5 @@
-package redis
+// Package redisconn connects to Redis by URL, and tells what its errors mean.
+package redisconn
 
 import (
 	"cmp"
@@ -16,7 +17,8 @@ import (
 	"github.com/errand/errand/internal/remote"
 )
 
-func connect(ctx context.Context, u *address.URL) (redis.UniversalClient, error) {
+// Connect returns a client for one server, for Sentinels or for a Cluster.
+func Connect(ctx context.Context, u *address.URL) (redis.UniversalClient, error) {
 	socket := u.Take("socket")
 	options, err := configure(u)
 	switch {
@@ -33,7 +35,7 @@ func connect(ctx context.Context, u *address.URL) (redis.UniversalClient, error)
 	}
 	client := redis.NewClient(single)
 	var cluster bool
-	err = ask(ctx, func(ctx context.Context) error {
+	err = Ask(ctx, func(ctx context.Context) error {
 		// HELLO needs no privilege. A server that is too old for it says so in INFO.
 		hello := redis.NewMapStringInterfaceCmd(ctx, "hello", 2)
 		err := client.Process(ctx, hello)
@@ -56,9 +58,9 @@ func connect(ctx context.Context, u *address.URL) (redis.UniversalClient, error)
 	return redis.NewClusterClient(options.Cluster()), nil
 }
 
-// ask sends a small request, which may be the first on its connection, and so is given little time.
-func ask(ctx context.Context, request func(context.Context) error) error {
-	return remote.Send(ctx, 0, judge, func(ctx context.Context) error {
+// Ask sends a small request, which may be the first on its connection, and so is given little time.
+func Ask(ctx context.Context, request func(context.Context) error) error {
+	return remote.Send(ctx, 0, Judge, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, remote.ConnectTimeout)
 		defer cancel()
 		return request(ctx)
@@ -91,12 +93,14 @@ func configure(u *address.URL) (*redis.UniversalOptions, error) {
 	return options, cmp.Or(dbErr, tlsErr, u.Finish("namespace, socket, master, sentinel_user, sentinel_password, ca, cert, key and skip_verify"))
 }
 
-func isTimeout(err error) bool {
+// IsTimeout reports whether a read or write ran out of time.
+func IsTimeout(err error) bool {
 	network, ok := errors.AsType[net.Error](err)
 	return ok && network.Timeout()
 }
 
-func judge(err error) remote.Fault {
+// Judge tells the kind of an error.
+func Judge(err error) remote.Fault {
 	if remote.Broken(err) || errors.Is(err, redis.ErrPoolTimeout) {
 		return remote.Away
 	}

@@ -1,0 +1,122 @@
+package errand
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/internal/commit"
+	"github.com/errand/errand/store"
+)
+
+// Event is something that happens in the application. Whoever emits it need not know who listens.
+type Event[T any] struct{ task *Task[T] }
+
+// NewEvent declares an event. A bad name is reported by the first use.
+func NewEvent[T any](name string) *Event[T] { return &Event[T]{NewTask[T](name)} }
+
+// Subscription says that each emit of an event makes a job of a task. It stays in the store when its
+// worker stops, so a listener that is down misses nothing.
+type Subscription struct {
+	Event    string `json:"event"`
+	Listener string `json:"listener"`
+	Task     string `json:"task"`
+	Queue    string `json:"queue"`
+	Priority int    `json:"priority"`
+	Tries    int    `json:"tries"`
+}
+
+const subscriptionPrefix = "on/"
+
+func subscriptionName(event, listener string) string {
+	return subscriptionPrefix + event + "\x00" + listener
+}
+
+// Emit makes one job for each listener, all or none, and returns their receipts. The options apply to
+// each job. If nobody listens, it logs a warning and returns no receipts.
+func (e *Event[T]) Emit(ctx context.Context, to Pusher, args T, options ...PushOption) ([]Receipt, error) {
+	common, err := e.task.Request(args, options...)
+	if err = cmp.Or(err, common.refusal(common.checkFields())); err != nil {
+		return nil, err
+	}
+	listeners, err := subscriptions(ctx, to, subscriptionName(e.task.name, ""))
+	if err != nil {
+		return nil, fmt.Errorf("emit %q: %w", e.task.name, err)
+	}
+	if len(listeners) == 0 {
+		to.logger().WarnContext(ctx, "nobody listens to the event", "event", e.task.name)
+	}
+	requests := make([]Request, len(listeners))
+	for i, s := range listeners {
+		r := common
+		r.Task, r.Queue, r.Priority, r.Tries = s.Task, cmp.Or(r.Queue, s.Queue), cmp.Or(r.Priority, s.Priority), cmp.Or(r.Tries, s.Tries)
+		requests[i] = r
+	}
+	return push(ctx, to, requests, func(r *Request) error { return r.refusal(r.checkFields()) })
+}
+
+// Listen returns a handler for the event's jobs of the task "EVENT:LISTENER", with a policy of its own.
+// [Client.Run] subscribes it when it starts; events from before the first start make no job for it.
+func (e *Event[T]) Listen(listener string, run func(ctx context.Context, args T) error, options ...TaskOption) *Handler[T] {
+	h := NewTask[T](e.task.name+":"+listener, options...).Handle(run)
+	h.task.policy.refuse(e.task.policy.err)
+	h.event, h.listener = e.task.name, listener
+	return h
+}
+
+// On subscribes the task to an event, under a listener's name. Pass it to [Client.Run].
+func (t *Task[T]) On(event, listener string) RunOption {
+	return runOption(func(r *run) error {
+		err := cmp.Or(t.policy.err, checkName("event", event), checkName("listener", listener))
+		name := subscriptionName(event, listener)
+		switch {
+		case err != nil:
+		case len(event)+len(listener) > MaxName:
+			err = fmt.Errorf("the two names together are past the limit of %d bytes", MaxName)
+		case slices.ContainsFunc(r.Records, func(w store.Write) bool { return w.Name == name }):
+			err = errors.New("it is given twice")
+		default:
+			d := t.policy.defaults
+			value, _ := json.Marshal(Subscription{event, listener, t.name, cmp.Or(d.Queue, DefaultQueue), d.Priority, d.Tries})
+			r.Records = append(r.Records, store.Write{Name: name, Value: value})
+			return nil
+		}
+		return fmt.Errorf("listener %.60q of event %.60q: %w", listener, event, err)
+	})
+}
+
+func subscriptions(ctx context.Context, from Pusher, prefix string) ([]Subscription, error) {
+	records, err := from.records(ctx, prefix)
+	list := make([]Subscription, len(records))
+	for i, record := range records {
+		if bad := json.Unmarshal(record.Value, &list[i]); bad != nil {
+			err = fmt.Errorf("the subscription %q is corrupt: %w", strings.TrimPrefix(record.Name, subscriptionPrefix), bad)
+		}
+	}
+	return list, err
+}
+
+// Subscriptions lists the subscriptions, by event and listener.
+func (c *Client) Subscriptions(ctx context.Context) ([]Subscription, error) {
+	return subscriptions(ctx, c, subscriptionPrefix)
+}
+
+// Unsubscribe removes a subscription, and reports whether there was one. Jobs that it has made stay.
+// A worker that still has the listener subscribes it again.
+func (c *Client) Unsubscribe(ctx context.Context, event, listener string) (bool, error) {
+	name := subscriptionName(event, listener)
+	for {
+		records, err := c.store.Records(ctx, name)
+		if err != nil || len(records) == 0 || records[0].Name != name {
+			return false, err
+		}
+		outcome, err := commit.One(ctx, c.store, store.Change{Writes: []store.Write{{Name: name, Guarded: true, Rev: records[0].Rev, Delete: true}}})
+		if err != nil || !outcome.Stale {
+			return err == nil, err
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/errand/errand"
+	"github.com/errand/errand/internal/parse"
+)
+
+// The sections that run commands.
+
+func (r *reader) task(t *table) {
+	command := r.exec(t)
+	options := []errand.TaskOption{
+		errand.Queue(cmp.Or(t.text("queue"), errand.DefaultQueue)),
+		errand.Tries(t.number("tries", errand.DefaultTries, 1, errand.MaxTries)),
+		errand.Timeout(t.duration("timeout", errand.DefaultTimeout)),
+		errand.Keep(t.duration("keep", 0)),
+	}
+	if waits := parsed(t, "backoff", nil, parse.Durations); waits != nil {
+		options, command.Snooze = append(options, errand.Backoff(waits...)), max(waits[0], time.Millisecond)
+	}
+	r.tasks[t.name()] = options
+	task := errand.NewTask[json.RawMessage](t.name(), options...)
+	handler := task.Handle(func(ctx context.Context, _ json.RawMessage) error { return command.Handle(ctx, errand.JobFrom(ctx)) })
+	if size, wait := t.number("batch", 0, 1, errand.MaxBatch), t.duration("batch_wait", time.Second); size > 0 {
+		handler = task.HandleBatch(size, wait, command.HandleBatch)
+	}
+	if name := r.reference(t, "on_failure", t.text("on_failure")); name != "" {
+		r.failsTo[t.name()] = name
+		handler = handler.OnFailure(func(ctx context.Context, _ json.RawMessage, _ error) error { return r.pushFailed(ctx, name) })
+	}
+	for next, steps := r.failsTo[t.name()], 0; next != "" && steps < len(r.tasks); next, steps = r.failsTo[next], steps+1 {
+		if next == t.name() {
+			t.fail("on_failure", errors.New("it leads back to this task, so one failure would never end"))
+			break
+		}
+	}
+	r.add(t, "", handler)
+}
+
+// pushFailed gives a task the job that has failed, in the form of "errand jobs show --json".
+func (r *reader) pushFailed(ctx context.Context, task string) error {
+	failed := *errand.JobFrom(ctx)
+	if len(failed.Payload) > errand.MaxPayload/2 {
+		failed.Payload = nil // it stays in the failed list
+	}
+	payload, err := failed.MarshalJSON()
+	if err == nil {
+		_, err = errand.NewTask[json.RawMessage](task, r.tasks[task]...).Push(ctx, errand.ClientFrom(ctx), payload, errand.Key("failed:"+failed.ID))
+	}
+	return err
+}
+
+func (r *reader) loop(t *table) {
+	command, timeout := r.exec(t), t.duration("timeout", errand.DefaultTimeout)
+	var options []errand.LoopOption
+	if t.choice("everywhere", "false", "true") == "true" {
+		options = append(options, errand.Everywhere())
+	}
+	t.required("every", t.raw)
+	r.add(t, "", errand.Loop(t.name(), t.duration("every", time.Second), func(ctx context.Context) error {
+		if timeout == 0 {
+			return command.Round(ctx)
+		}
+		ctx, cancel := context.WithTimeoutCause(ctx, timeout, errand.ErrTimeout)
+		defer cancel()
+		err := command.Round(ctx)
+		if err != nil && errors.Is(context.Cause(ctx), errand.ErrTimeout) {
+			err = fmt.Errorf("%w after %s: %w", errand.ErrTimeout, timeout, err)
+		}
+		return err
+	}, options...))
+}

@@ -1,0 +1,117 @@
+// Package control is the records through which operators direct queues, workers and loops.
+//
+// A record's revision is the directive's generation. Whoever it concerns compares generations, never
+// times, and reports the one that it has obeyed in its worker's record.
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/errand/errand/internal/wake"
+	"github.com/errand/errand/store"
+)
+
+// The names of the records, or their beginnings.
+const (
+	Prefix = "control/"
+	// Cancels is written when a running job is cancelled, so that workers check their leases.
+	Cancels = Prefix + "cancel"
+	// QueuePrefix is followed by a queue, and NamePrefix by the name of a worker or loop.
+	QueuePrefix = Prefix + "queue/"
+	NamePrefix  = Prefix + "name/"
+)
+
+// Directive is what is wanted of a queue, or of all workers and loops of a name.
+type Directive struct {
+	Stopped    bool  `json:"stopped,omitempty"`
+	Restarts   int64 `json:"restarts,omitempty"` // how many have been asked for
+	Generation int64 `json:"-"`
+}
+
+// Write returns the write that makes d the next generation after the one that it was read as.
+func (d Directive) Write(record string) store.Write {
+	value, _ := json.Marshal(d) // these types always encode
+	return store.Write{Name: record, Value: value, Guarded: true, Rev: d.Generation}
+}
+
+// Directives are all directives, by the names of their records.
+type Directives map[string]Directive
+
+// Read reads the directives.
+func Read(ctx context.Context, st store.Tx) (Directives, error) {
+	records, err := st.Records(ctx, Prefix)
+	directives := Directives{}
+	for _, record := range records {
+		d := Directive{Generation: record.Rev}
+		_ = json.Unmarshal(record.Value, &d) // one that cannot be read asks for nothing
+		directives[record.Name] = d
+	}
+	return directives, err
+}
+
+// Stopped returns the names after prefix whose directive is to stop, in order.
+func (d Directives) Stopped(prefix string) (names []string) {
+	for record, directive := range d {
+		if name, ok := strings.CutPrefix(record, prefix); ok && directive.Stopped {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Paused returns the paused queues, in order.
+func (d Directives) Paused() []string { return d.Stopped(QueuePrefix) }
+
+// Board shows a process's loops the directives, and collects what they have obeyed.
+// The zero value is ready to use.
+type Board struct {
+	// Changes is sent when the directives or the obeyed generations change.
+	Changes wake.Hub
+
+	mu         sync.Mutex
+	directives Directives
+	obeyed     map[string]int64
+}
+
+// Post puts up the latest directives.
+func (b *Board) Post(directives Directives) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !maps.Equal(directives, b.directives) {
+		b.directives = directives
+		b.Changes.Send()
+	}
+}
+
+// For returns the directive for a name.
+func (b *Board) For(name string) Directive {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.directives[NamePrefix+name]
+}
+
+// Obey notes that the loop of that name has carried out a directive.
+func (b *Board) Obey(name string, d Directive) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.obeyed[name] != d.Generation {
+		if b.obeyed == nil {
+			b.obeyed = map[string]int64{}
+		}
+		b.obeyed[name] = d.Generation
+		b.Changes.Send()
+	}
+}
+
+// Obeyed returns the generation that the loop of that name has carried out.
+func (b *Board) Obeyed(name string) int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.obeyed[name]
+}

@@ -1,0 +1,93 @@
+package host
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/internal/control"
+	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/outage"
+	"github.com/errand/errand/internal/worker"
+	"github.com/errand/errand/store"
+)
+
+// directInterval is how often the directives are read, and so how soon they take effect.
+const directInterval = 400 * time.Millisecond
+
+// directLoop passes on directives, and keeps the worker's record up to date.
+func (h *host) directLoop(ctx context.Context) {
+	for live := true; live; live = h.changed.Wait(ctx, min(directInterval, h.Lease/6)) {
+		if directives, err := outage.Call(ctx, h.Link, control.Read, store.Tx(h.Store)); err == nil {
+			h.direct(directives)
+		}
+		write := h.describe().Write()
+		if string(write.Value) != h.record || time.Since(h.announced) >= h.Lease/3 {
+			// Not called off at the end, or it could land after the farewell.
+			if _, err := h.Apply(context.WithoutCancel(ctx), store.Change{Writes: []store.Write{write}}); err == nil {
+				h.announced, h.record = time.Now(), string(write.Value)
+			}
+		}
+	}
+	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if own, err := h.Record(farewell, job.WorkerPrefix+h.id); err == nil && own.Rev > 0 {
+		_, _ = h.Apply(farewell, deletion(own)) // otherwise it lapses
+	}
+}
+
+func deletion(r store.Record) store.Change {
+	return store.Change{Writes: []store.Write{{Name: r.Name, Guarded: true, Rev: r.Rev, Delete: true}}}
+}
+
+// direct gives the workers their orders, and notes the directives that no running job stands against.
+func (h *host) direct(directives control.Directives) {
+	h.board.Post(directives)
+	own := directives[control.NamePrefix+h.Name]
+	running := map[string]bool{}
+	for _, w := range h.workers {
+		w.Order(worker.Orders{Stopped: own.Stopped, Paused: directives.Paused(), Cancels: directives[control.Cancels].Generation})
+		queues, _ := w.Running()
+		maps.Copy(running, queues)
+	}
+	for record, d := range directives {
+		if queue, ok := strings.CutPrefix(record, control.QueuePrefix); ok && (!d.Stopped || !running[queue]) {
+			h.obeyed[record] = d.Generation
+		}
+	}
+	obeyed := own.Generation
+	if own.Restarts > h.restarts { // obeyed by ending
+		h.restart()
+		obeyed = 0
+	} else if h.restarts = own.Restarts; own.Stopped && len(running) > 0 {
+		obeyed = 0
+	}
+	for _, l := range h.Loops {
+		if h.obeyed[control.NamePrefix+l.Name] = h.board.Obeyed(l.Name); l.Name == h.Name {
+			obeyed = min(obeyed, h.board.Obeyed(l.Name))
+		}
+	}
+	h.obeyed[control.NamePrefix+h.Name] = obeyed
+}
+
+func (h *host) describe() job.Worker {
+	name, _ := os.Hostname() // only a label
+	self := job.Worker{ID: h.id, Name: h.Name, Host: name, PID: os.Getpid(), Lease: h.Lease, Obeyed: h.obeyed}
+	for _, w := range h.workers {
+		_, stuck := w.Running()
+		self.Queues, self.Concurrency, self.Stuck = w.Queues, self.Concurrency+w.Concurrency, append(self.Stuck, stuck...)
+		self.Tasks, self.AnyTask = slices.AppendSeq(self.Tasks, maps.Keys(w.Handlers)), self.AnyTask || w.AnyTask != nil
+	}
+	for _, l := range h.Loops {
+		self.Loops = append(self.Loops, l.Name)
+	}
+	for _, s := range h.Schedules {
+		self.Schedules = append(self.Schedules, s.Name)
+	}
+	self.Tasks = slices.Compact(slices.Sorted(slices.Values(self.Tasks)))
+	self.Stuck = slices.Sorted(slices.Values(self.Stuck))[:min(len(self.Stuck), 100)]
+	return self
+}

@@ -1,0 +1,142 @@
+// Package host runs everything that one call of Client.Run was given: workers, loops, schedules and
+// services. It announces them, passes on operators' directives, and ends them gracefully.
+package host
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/errand/errand/internal/control"
+	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/loop"
+	"github.com/errand/errand/internal/outage"
+	"github.com/errand/errand/internal/schedule"
+	"github.com/errand/errand/internal/wake"
+	"github.com/errand/errand/internal/worker"
+	"github.com/errand/errand/store"
+)
+
+// ErrRestart ends a Run that was asked to restart.
+var ErrRestart = errors.New("the worker was asked to restart")
+
+// Config is what to run.
+type Config struct {
+	*outage.Link
+	Name      string
+	Workers   []worker.Config // without what this Config says for all of them
+	Loops     []loop.Loop
+	Schedules []schedule.Schedule
+	Services  []func(context.Context, store.Store, *slog.Logger)
+	Records   []store.Write // written before anything starts
+
+	Lease         time.Duration
+	Grace         time.Duration
+	Hurry         <-chan struct{} // ends the grace time early
+	StopWhenEmpty bool
+}
+
+type host struct {
+	Config
+	id       string
+	workers  []*worker.Worker
+	board    control.Board
+	changed  wake.Signal
+	restarts int64 // how many had been asked for when this host began
+	restart  func()
+
+	obeyed    map[string]int64
+	announced time.Time
+	record    string
+}
+
+// Run works until ctx ends, and then shuts down gracefully.
+func Run(ctx context.Context, config Config) error {
+	h := &host{Config: config, id: job.NewID(), changed: wake.NewSignal(), obeyed: map[string]int64{}}
+	defer h.board.Changes.Add(h.changed.Send)()
+	for _, c := range config.Workers {
+		c.Link, c.Lease, c.StopWhenEmpty, c.Changed = h.Link, h.Lease, h.StopWhenEmpty, h.changed.Send
+		h.workers = append(h.workers, worker.New(c))
+	}
+	// A restart ends soft alone, so what is running may take as long as it needs.
+	soft, endSoft := context.WithCancelCause(ctx)
+	defer endSoft(nil)
+	h.restart = func() { endSoft(ErrRestart) }
+	if !h.begin(ctx) {
+		return nil
+	}
+	hard, endHard := context.WithCancel(context.WithoutCancel(ctx))
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	defer stop()
+	chores.Go(func() { h.directLoop(background) })
+	chores.Go(func() { h.tidyLoop(background) })
+	chores.Go(func() {
+		defer endHard()
+		h.graceTime(ctx, background)
+	})
+	err := h.runParts(soft, hard)
+	if err == nil && ctx.Err() == nil {
+		err = context.Cause(soft)
+	}
+	return err
+}
+
+// begin waits for the store. What it reads first sets the generations that this host is newer than.
+func (h *host) begin(ctx context.Context) bool {
+	for wait := time.Duration(0); wake.Sleep(ctx, wait); wait = outage.NextWait(wait) {
+		directives, err := outage.Call(ctx, h.Link, control.Read, store.Tx(h.Store))
+		if err == nil && len(h.Records) > 0 {
+			_, err = h.Apply(ctx, store.Change{Writes: h.Records})
+		}
+		if err == nil {
+			h.restarts = directives[control.NamePrefix+h.Name].Restarts
+			h.direct(directives)
+			return true
+		}
+	}
+	return false
+}
+
+// graceTime returns when the grace time after ctx is over, or when there is no more need for it.
+func (h *host) graceTime(ctx, needed context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-needed.Done():
+	}
+	select {
+	case <-time.After(h.Grace):
+	case <-h.Hurry:
+	case <-needed.Done():
+	}
+}
+
+func (h *host) runParts(ctx, hard context.Context) error {
+	var parts sync.WaitGroup
+	for _, s := range h.Schedules {
+		runner := schedule.NewRunner(s, h.Link, h.Lease)
+		if h.StopWhenEmpty {
+			runner.Step(ctx)
+		} else {
+			parts.Go(func() { runner.Run(ctx) })
+		}
+	}
+	errs := make([]error, len(h.workers))
+	for i, w := range h.workers {
+		parts.Go(func() { errs[i] = w.Run(ctx, hard) })
+	}
+	if !h.StopWhenEmpty {
+		for _, l := range h.Loops {
+			parts.Go(func() { l.Run(ctx, hard, loop.Host{Link: h.Link, ID: h.id, Lease: h.Lease, Board: &h.board}) })
+		}
+		for _, serve := range h.Services {
+			parts.Go(func() { serve(ctx, h.Store, h.Log) })
+		}
+		<-ctx.Done()
+	}
+	parts.Wait()
+	return errors.Join(errs...)
+}
