@@ -28,7 +28,7 @@ const MaxBatch = 10_000
 // it has not set.
 //
 // A worker makes one call at a time, apart from its other slots. The jobs of a call have one tenant,
-// and its context comes from the middleware of the first. The task's timeout includes the wait.
+// and its context comes from the middleware of the first. The task's timeout is that of a call.
 func (t *Task[T]) HandleBatch(size int, wait time.Duration, run func(ctx context.Context, items []*Item[T]) error) *Handler[T] {
 	return &Handler[T]{task: t, batch: &batching[T]{size, wait, run}}
 }
@@ -43,7 +43,8 @@ type batching[T any] struct {
 // tries and middleware.
 type gatherer[T any] struct {
 	batching[T]
-	config *run
+	config  *run
+	timeout time.Duration
 
 	mu      sync.Mutex
 	waiting []*member[T]
@@ -57,11 +58,12 @@ type member[T any] struct {
 	done chan struct{}
 }
 
-func (b *batching[T]) gatherer(r *run) (func(context.Context, T) error, error) {
+func (b *batching[T]) gatherer(r *run, timeout time.Duration) (func(context.Context, T) error, error) {
 	if b.run == nil {
 		return nil, nil
 	}
-	g := &gatherer[T]{batching: *b, config: r}
+	g := &gatherer[T]{batching: *b, config: r, timeout: timeout}
+	r.Hasten.Add(g.hasten)
 	return g.join, cmp.Or(checkRange("the batch size", b.size, 1, MaxBatch), checkDuration("the batch's wait", b.wait))
 }
 
@@ -89,6 +91,15 @@ func (g *gatherer[T]) join(ctx context.Context, args T) error {
 		<-m.done
 	}
 	return m.Err
+}
+
+// hasten ends the wait, since no more jobs will come.
+func (g *gatherer[T]) hasten() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.waiting) > 0 {
+		g.timer.Reset(0)
+	}
 }
 
 // leave reports whether m was still waiting, and so will not be in a call.
@@ -129,6 +140,9 @@ func (g *gatherer[T]) flush() {
 func (g *gatherer[T]) call(members []*member[T]) {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(members[0].ctx))
 	defer cancel(nil)
+	if g.timeout > 0 {
+		defer time.AfterFunc(g.timeout, func() { cancel(ErrTimeout) }).Stop()
+	}
 	var ended atomic.Int64
 	items := make([]*Item[T], len(members))
 	for i, m := range members {
@@ -147,6 +161,9 @@ func (g *gatherer[T]) call(members []*member[T]) {
 		for _, m := range members {
 			if m.Err == nil {
 				m.Err = err
+			}
+			if m.Err != nil && errors.Is(context.Cause(ctx), ErrTimeout) {
+				m.Err = fmt.Errorf("%w after %s: %w", ErrTimeout, g.timeout, m.Err)
 			}
 			close(m.done)
 		}

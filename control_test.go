@@ -190,3 +190,22 @@ func TestRestartReachesEveryOlderWorkerOfThatNameOnce(t *testing.T) {
 		testenv.Equal(t, "counts", c.Counts(), counts{Done: 1})
 	})
 }
+
+func TestLoopsAndSchedulesGoOnWhileARestartWaitsForALongJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := testenv.NewClient(t, memory.New())
+		var rounds atomic.Int64
+		push(t, c, numbers, 1)
+		starts := supervised(t, c, errand.Name("app"),
+			numbers.Handle(func(ctx context.Context, _ int) error { time.Sleep(30 * time.Minute); return ctx.Err() }),
+			errand.Loop("l", time.Minute, func(context.Context) error { rounds.Add(1); return nil }),
+			errand.NewTask[int]("tick").Cron("* * * * *", nil, 1, errand.OnOverlap(errand.OverlapAllow)))
+		time.Sleep(time.Second)
+		_, err := c.Restart(t.Context(), "app")
+		must(t, err)
+		time.Sleep(10 * time.Minute)
+		testenv.Equal(t, "rounds, counts and state", []any{int(rounds.Load()), c.Counts(), status(t, c).Workers[0].Ending}, []any{11, counts{Running: 1, Ready: 10}, true})
+		time.Sleep(21 * time.Minute)
+		testenv.Equal(t, "starts", starts.Load(), 2)
+	})
+}

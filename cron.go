@@ -66,7 +66,7 @@ func (t *Task[T]) Cron(spec string, zone *time.Location, args T, options ...Cron
 		if settings.overlap != OverlapAllow {
 			request.Key = "cron:" + settings.name
 		}
-		form := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, request, settings)))[:16]
+		form := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, request, settings, spec, zone.String())))[:16]
 		r.Schedules = append(r.Schedules, schedule.Schedule{
 			Name: settings.name, Definition: schedule.Definition{Spec: spec, Zone: zone.String(), Task: t.name, Form: form},
 			Times: times, CatchUp: settings.catchUp, Skip: settings.overlap == OverlapSkip,

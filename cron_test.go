@@ -122,3 +122,15 @@ func TestBadScheduleOrLoopIsRefused(t *testing.T) {
 		refused(t, errand.CheckRun(options...), want)
 	}
 }
+
+func TestOlderFormReturnsWhenTheNewerWorkerIsGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := testenv.NewClient(t, memory.New())
+		var ran recorder[int]
+		c.Start(numbers.Cron("* * * * *", nil, 1), numbers.Handle(ran.handle))
+		time.Sleep(time.Second)
+		c.Drain(numbers.Cron("@daily", nil, 2))
+		time.Sleep(2 * time.Minute)
+		testenv.Equal(t, "runs", ran.list(), []int{1, 1})
+	})
+}

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/internal/testenv"
+	"github.com/errand/errand/store/memory"
 )
 
 func TestEachListenerRetriesByItselfAndMissesNothingWhileDown(t *testing.T) {
@@ -87,5 +89,23 @@ func TestPartialBatchRunsAfterItsWaitAndNeverMixesTenants(t *testing.T) {
 		c.Await(counts{Done: 3, Failed: 3})
 		testenv.Equal(t, "batches", batches.list(), []string{"a3", "b3"})
 		contains(t, c.List(errand.Filter{})[2].LastError(), "panic: boom")
+	})
+}
+
+func TestBatchIsTimedFromItsCallAndAShutdownEndsItsWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := testenv.NewClient(t, memory.New())
+		task := errand.NewTask[int]("t", errand.Timeout(8*time.Second), errand.Tries(1))
+		stop := c.Start(task.HandleBatch(10, time.Hour, func(ctx context.Context, items []*errand.Item[int]) error {
+			time.Sleep(time.Duration(items[0].Args) * time.Second)
+			return ctx.Err()
+		}))
+		id := push(t, c, task, 9)
+		time.Sleep(2 * time.Hour)
+		contains(t, c.Get(id).LastError(), "timed out after 8s")
+		push(t, c, task, 7)
+		time.Sleep(time.Minute)
+		stop()
+		testenv.Equal(t, "counts", c.Counts(), counts{Failed: 1, Done: 1})
 	})
 }

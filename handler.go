@@ -62,13 +62,13 @@ func (h *Handler[T]) applyToRun(r *run) error {
 	if err := h.task.policy.err; err != nil {
 		return fmt.Errorf("task %.60q: %w", h.task.name, err)
 	}
-	handle, slots := h.run, 0
+	handle, slots, policy := h.run, 0, h.task.policy
 	if h.batch != nil {
 		var err error
-		if handle, err = h.batch.gatherer(r); err != nil {
+		if handle, err = h.batch.gatherer(r, policy.timeout); err != nil {
 			return fmt.Errorf("task %q: %w", h.task.name, err)
 		}
-		slots = h.batch.size
+		slots, policy.timeout = h.batch.size, 0 // a job's own timeout would part it from its batch
 	}
 	if handle == nil {
 		return fmt.Errorf("task %q: the handler is nil", h.task.name)
@@ -78,7 +78,7 @@ func (h *Handler[T]) applyToRun(r *run) error {
 			return err
 		}
 	}
-	handler := r.handler(h.task.policy, func(ctx context.Context, j *Job) error {
+	handler := r.handler(policy, func(ctx context.Context, j *Job) error {
 		args, err := h.task.Decode(j.Payload)
 		if err != nil {
 			return Permanent(err)

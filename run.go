@@ -15,6 +15,7 @@ import (
 
 	"github.com/errand/errand/internal/host"
 	"github.com/errand/errand/internal/outage"
+	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/internal/worker"
 	"github.com/errand/errand/store"
 )
@@ -78,7 +79,7 @@ func CheckRun(options ...RunOption) error {
 
 func newRun(options []RunOption) (*run, error) {
 	r := &run{
-		Config: host.Config{Name: strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), Lease: DefaultLease, Grace: DefaultGrace},
+		Config: host.Config{Name: strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), Lease: DefaultLease, Grace: DefaultGrace, Hasten: &wake.Hub{}},
 		worker: worker.Config{Handlers: map[string]*worker.Handler{}, Concurrency: DefaultConcurrency},
 		tasks:  map[string]bool{},
 	}

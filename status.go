@@ -22,6 +22,7 @@ type Worker struct {
 	PID         int       `json:"pid"`
 	Started     time.Time `json:"started"`
 	Stopped     bool      `json:"stopped"`          // it has been told to take no jobs
+	Ending      bool      `json:"ending"`           // it is finishing its work, for a restart or a shutdown
 	Queues      []string  `json:"queues,omitempty"` // none means all
 	Tasks       []string  `json:"tasks,omitempty"`
 	AnyTask     bool      `json:"any_task"`
@@ -59,7 +60,7 @@ func (c *Client) Workers(ctx context.Context) ([]Worker, error) {
 		if w, live := job.LiveWorker(record); live {
 			workers = append(workers, Worker{
 				ID: w.ID, Name: w.Name, Host: w.Host, PID: w.PID, Started: job.Created(w.ID), Stopped: directives[control.NamePrefix+w.Name].Stopped,
-				Queues: w.Queues, Tasks: w.Tasks, AnyTask: w.AnyTask, Loops: w.Loops, Schedules: w.Schedules,
+				Ending: w.Ending, Queues: w.Queues, Tasks: w.Tasks, AnyTask: w.AnyTask, Loops: w.Loops, Schedules: w.Schedules,
 				Concurrency: w.Concurrency, Stuck: w.Stuck, obeyed: w.Obeyed,
 			})
 		}

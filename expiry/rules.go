@@ -39,7 +39,7 @@ type moments struct {
 // hear of that expiry later make no second job.
 type timer struct {
 	job.Job
-	job.Mirror
+	mirror job.Mirror
 }
 
 // remembered is how long a timer stays after its expiry.
@@ -51,7 +51,7 @@ const doubt = time.Second
 
 func readTimer(stored store.Job) *timer {
 	j, _ := job.Decode(stored) // a corrupt one has no key, which is not in Redis either
-	return &timer{j, *cmp.Or(j.Meta.Mirror, &job.Mirror{})}
+	return &timer{j, *cmp.Or(j.Mirror, &job.Mirror{})}
 }
 
 func (t *timer) key() string { return string(t.Key) }
@@ -60,6 +60,7 @@ func (t *timer) key() string { return string(t.Key) }
 type rules struct {
 	timers, jobs job.Lane
 	tries        int
+	match        string
 	hold         bool
 }
 
@@ -69,7 +70,7 @@ func newRules(w Watch) *rules {
 	return &rules{
 		timers: job.Lane{Queue: queue, Task: w.name() + job.ExpirySuffix},
 		jobs:   job.Lane{Queue: queue, Task: r.Task, Priority: r.Priority},
-		tries:  r.Tries, hold: w.WhenUnsure != Run,
+		tries:  r.Tries, match: w.Match, hold: w.WhenUnsure != Run,
 	}
 }
 
@@ -89,17 +90,20 @@ func (r *rules) decide(key string, t *timer, s *sighting) (change store.Change, 
 	if t == nil {
 		return r.firstSeen(key, s)
 	}
-	mirror, pending := t.Mirror, t.Stored.State == store.Waiting
+	mirror, pending := t.mirror, t.Stored.State == store.Waiting
 	due := pending && t.Stored.Due <= s.before
 	switch {
 	// An expiry is new if it was after the last one that got a job, or if a later deadline has passed.
-	case !s.expiredAfter.IsZero() && (s.expiry >= t.Fired || pending && t.Fired < t.Deadline && t.Deadline <= s.after):
-		change.Inserts, pending = r.job(key, "", s), false
+	case !s.expiredAfter.IsZero() && (s.expiry >= t.mirror.Fired || pending && t.mirror.Fired < t.mirror.Deadline && t.mirror.Deadline <= s.after):
+		// One that is older than timers are remembered may have had its job from another subscriber.
+		old := s.again && s.after.Std().Sub(s.expiry.Std()) > remembered*5/6
+		change.Inserts, pending = r.job(key, old && r.hold, s), false
 		mirror.Fired = s.started
-	case s.ttl == noKey && pending && !s.deleted && t.Missing != 0 && s.heard > t.Missing+store.Time(doubt.Milliseconds()):
-		change.Inserts, pending = r.job(key, unsureText, s), false
+	case s.ttl == noKey && pending && !s.deleted && t.mirror.Missing != 0 && s.heard > t.mirror.Missing+store.Time(doubt.Milliseconds()):
+		// With another pattern, a deletion would not even have been heard.
+		change.Inserts, pending = r.job(key, r.hold || mirror.Match != r.match, s), false
 		mirror.Fired = s.started
-	case s.ttl == noTTL || s.deleted || t.Deadline <= t.Fired:
+	case s.ttl == noTTL || s.deleted || t.mirror.Deadline <= t.mirror.Fired:
 		pending = false
 	}
 	var edit store.Edit
@@ -107,7 +111,7 @@ func (r *rules) decide(key string, t *timer, s *sighting) (change store.Change, 
 	case s.ttl >= 0:
 		mirror.Deadline, mirror.Missing = s.deadline(), 0
 		const jitter = 100 // what two looks at one deadline may differ by
-		if pending && !due && t.Missing == 0 && max(mirror.Deadline-t.Deadline, t.Deadline-mirror.Deadline) < jitter {
+		if pending && !due && t.mirror.Missing == 0 && max(mirror.Deadline-t.mirror.Deadline, t.mirror.Deadline-mirror.Deadline) < jitter {
 			return change, false
 		}
 		edit = r.move(t, mirror, store.Waiting, s.due())
@@ -128,9 +132,8 @@ func (r *rules) decide(key string, t *timer, s *sighting) (change store.Change, 
 // firstSeen only makes the timer. If the key has expired already, the next look makes the job, since
 // of several subscribers only one can then win the guard.
 func (r *rules) firstSeen(key string, s *sighting) (change store.Change, again bool) {
-	// An expiry that is older than timers are remembered may have had its job.
-	expired := !s.expiredAfter.IsZero() && s.after.Std().Sub(s.expiry.Std()) < remembered*5/6
-	meta := job.Meta{Key: []byte(key), Timer: true, Mirror: &job.Mirror{Deadline: s.deadline()}}
+	expired := !s.expiredAfter.IsZero()
+	meta := job.Meta{Key: []byte(key), Timer: true, Mirror: &job.Mirror{Deadline: s.deadline(), Match: r.match}}
 	if s.ttl >= 0 || expired {
 		change.Inserts = []store.Insert{{
 			ID: job.NewID(), Lane: r.timers.Name(), Due: s.due(), Key: r.storedKey(key), Meta: meta.Encode(), Payload: []byte("null"),
@@ -154,15 +157,15 @@ func (r *rules) move(t *timer, mirror job.Mirror, state store.State, due store.W
 	return edit
 }
 
-const unsureText = "the Redis key vanished while no subscriber was there, so it may have expired or been deleted; retry this job to run it, or delete it"
+const unsureText = "the Redis key vanished while no subscriber was there or could reach the store, so it may have expired or been deleted; retry this job to run it, or delete it"
 
 // job makes the job for an expiry. It holds no key, so that one which still runs cannot swallow the next.
-func (r *rules) job(key, unsure string, s *sighting) []store.Insert {
+func (r *rules) job(key string, hold bool, s *sighting) []store.Insert {
 	payload, _ := json.Marshal(Key{key}) // a string always encodes
 	meta, state := job.Meta{Key: []byte(key), Timer: true, Tries: r.tries}, store.Waiting
-	if unsure != "" && r.hold {
+	if hold {
 		state = store.Failed
-		meta.Fail(s.after, unsure)
+		meta.Fail(s.after, unsureText)
 	}
 	return []store.Insert{{ID: job.NewID(), State: state, Lane: r.jobs.Name(), Meta: meta.Encode(), Payload: payload}}
 }

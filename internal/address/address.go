@@ -2,6 +2,7 @@
 package address
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -48,8 +49,8 @@ func Parse(text string) (*URL, error) {
 	host, database, _ := strings.Cut(rest, "/")
 	u.Host, u.Database = host, unescape(strings.TrimSuffix(database, "/"))
 	// What is wrong here may be a piece of a password, so it is not repeated.
-	if !validHosts.MatchString(host) {
-		return nil, errors.New("the store's URL has no valid host[:port]; write it like scheme://user:password@host:port/database")
+	if !validHosts.MatchString(host) || strings.Contains(strings.ToLower(database), "password=") {
+		return nil, errors.New("the store's URL has no valid host[:port] or database; write it like scheme://user:password@host:port/database")
 	}
 	var err error
 	if u.Params, err = url.ParseQuery(query); err != nil {
@@ -107,17 +108,21 @@ func (u *URL) Options(options []store.Option) ([]store.Option, error) {
 	if u.Params.Has("namespace") {
 		own = append(own, store.Namespace(u.Take("namespace")))
 	}
-	if u.Params.Has("migrate") {
-		text := u.Take("migrate")
-		migrate, err := strconv.ParseBool(text)
-		if err != nil {
-			return nil, fmt.Errorf("the URL has migrate=%.20q; write true or false", text)
-		}
-		if !migrate {
-			own = append(own, store.NoMigrate())
-		}
+	migrate, err := u.TakeBool("migrate", true)
+	if !migrate {
+		own = append(own, store.NoMigrate())
 	}
-	return append(own, options...), nil
+	return append(own, options...), err
+}
+
+// TakeBool is Take for a parameter that is true or false.
+func (u *URL) TakeBool(name string, fallback bool) (bool, error) {
+	text := cmp.Or(u.Take(name), strconv.FormatBool(fallback))
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		err = fmt.Errorf("the URL has %s=%.20q; write true or false", name, text)
+	}
+	return value, err
 }
 
 // Open reads a URL and the options of the store, and calls open. Its errors name the store.
@@ -152,11 +157,12 @@ func (e oneLine) Unwrap() error { return e.error }
 // TLS takes the parameters ca, cert and key, which name PEM files, and skip_verify. It returns nil
 // if there is none of them and TLS is not required.
 func (u *URL) TLS(required bool) (*tls.Config, error) {
-	ca, cert, key, skip := u.Take("ca"), u.Take("cert"), u.Take("key"), u.Take("skip_verify")
-	if !required && ca+cert+key+skip == "" {
-		return nil, nil
+	ca, cert, key := u.Take("ca"), u.Take("cert"), u.Take("key")
+	skip, err := u.TakeBool("skip_verify", false)
+	if err != nil || !required && !skip && ca+cert+key == "" {
+		return nil, err
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: skip == "true"}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: skip}
 	if ca != "" {
 		pem, err := os.ReadFile(ca)
 		if err != nil {

@@ -12,7 +12,7 @@ import (
 func TestURLsAsPeopleWriteThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"mysql://root:pw@db:3306/shop":            "root|pw|db:3306|shop|",
-		" MySQL://root@db/shop/ ":                 "root||db|shop|",
+		"MySQL://root@db/shop/":                   "root||db|shop|",
 		"mysql://root:p%40ss%25@db/shop":          "root|p@ss%|db|shop|",
 		"mysql://root:p@ss/w#r?d%@db/shop?a=b":    "root|p@ss/w#r?d%|db|shop|a=b",
 		"mysql://root:12?x=y@db/shop":             "root|12?x=y|db|shop|",

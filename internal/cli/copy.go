@@ -48,7 +48,7 @@ before, and start it on the new store afterwards. If the copy is interrupted, ru
 func copyStore(ctx context.Context, from, to *stores.Store) (c *storecopy.Copy, err error) {
 	bar := newProgress("copying", 0)
 	defer bar.end()
-	c = &storecopy.Copy{Source: from.Identity(), Progress: func(done, total int) {
+	c = &storecopy.Copy{Progress: func(done, total int) {
 		bar.total = total
 		bar.set(done)
 	}}

@@ -69,6 +69,7 @@ func (a *app) listeners() *cobra.Command {
 					return fmt.Errorf(`event %q has no listener %q; see "errand listeners list"`, args[0], args[1])
 				} else if err == nil {
 					fmt.Println("removed")
+					note("a worker that still has this listener will subscribe it again")
 				}
 				return err
 			})

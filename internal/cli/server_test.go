@@ -41,7 +41,7 @@ func has(t *testing.T, text string, parts ...string) {
 func TestWrongAddressGivesOneLineWithTheCause(t *testing.T) {
 	testenv.OnEveryServer(t, func(t *testing.T, e *testenv.Engine) {
 		server := testenv.Own(t)(e.Start())
-		cases := map[string]string{"s3cret/x@HOST:port/0": "no valid host", "s3cret@CLOSED/0": "connection refused", "s3cret@SILENT/0": "unavailable"}
+		cases := map[string]string{"s3cret/x@HOST:port/0": "no valid host", "x@HOST/0&password=s3cret": "no valid host", "s3cret@CLOSED/0": "connection refused", "s3cret@SILENT/0": "unavailable"}
 		switch e {
 		case testenv.Postgres:
 			testenv.Must(t, testserver.Exec(t.Context(), server.URL, "CREATE USER app PASSWORD 's3cret#/?@'", "REVOKE CREATE ON SCHEMA public FROM PUBLIC"))
@@ -67,6 +67,12 @@ func TestWrongAddressGivesOneLineWithTheCause(t *testing.T) {
 			if took := time.Since(began); took > 15*time.Second {
 				t.Errorf("%s took %s", rest, took)
 			}
+		}
+		if e == testenv.MySQL { // a user who may only read
+			run(t, "", "migrate", "--store", server.URL)
+			doctor := testenv.Spawn(t, "", "errand", "doctor", "--store", "mysql://app:s3cret#/?@@"+server.Address()+"/errand")
+			testenv.Equal(t, "exit status", doctor.Wait(), 1)
+			has(t, doctor.Output.String(), "problem  writing", "INSERT command denied")
 		}
 	})
 }
@@ -144,6 +150,10 @@ func TestCopyKeepsEverythingAndCanBeRunAgain(t *testing.T) {
 		testenv.Equal(t, "jobs", target.List(errand.Filter{}), source.List(errand.Filter{}))
 		testenv.Equal(t, "the key's holder", target.Add(errand.Request{Task: "later", Key: "k"}), source.List(errand.Filter{Key: "k"})[0].ID)
 
+		later := source.Add(errand.Request{Task: "later"})
+		fails(t, "before it was used again", "copy", from, to)
+		testenv.Must(t, source.Cancel(t.Context(), later))
+		fails(t, "has jobs of its own", "copy", to, from)
 		fails(t, "the same store", "copy", from, "sqlite:"+from)
 		stop := target.Start(errand.HandleAny(func(context.Context, *errand.Job) error { return nil }))
 		target.Await(testenv.Counts{Scheduled: 1, Failed: 1, Done: 8001})

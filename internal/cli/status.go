@@ -74,6 +74,9 @@ func workerRows(s errand.Status) [][]string {
 		if w.Stopped {
 			state = "stopped"
 		}
+		if w.Ending {
+			state = "finishing"
+		}
 		if len(w.Stuck) > 0 {
 			state += fmt.Sprintf(", %d stuck", len(w.Stuck))
 		}

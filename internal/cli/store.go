@@ -57,7 +57,7 @@ func open(ctx context.Context, address *stores.Store, missing ifMissing) (store.
 	case !errors.Is(err, store.ErrNoStore):
 		return st, err
 	case missing == refuse:
-		return nil, fmt.Errorf("%w; name the right one with --store, or push a job to create it", err)
+		return nil, fmt.Errorf("%w; check the address, or push a job to create it", err)
 	}
 	if st, err = address.Open(ctx); err == nil {
 		note("created a new store at %s", address)

@@ -58,6 +58,7 @@ func (a *app) timerCancel() *cobra.Command {
 			return a.withClient(cmd.Context(), refuse, func(c *errand.Client) error {
 				stopped, err := errand.NewTimer[json.RawMessage](args[0]).Cancel(cmd.Context(), c, args[1])
 				if err == nil && !stopped {
+					fmt.Println("not pending")
 					return fmt.Errorf("there was nothing to call off: the timer %q of task %q has fired, or was not set", args[1], args[0])
 				} else if err == nil {
 					fmt.Println("cancelled")

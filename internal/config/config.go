@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/errand/errand"
 	"github.com/errand/errand/expiry"
 	"github.com/errand/errand/internal/parse"
@@ -24,10 +26,7 @@ import (
 // FileName is where commands look for the configuration, in the working folder.
 const FileName = "errand.toml"
 
-var (
-	settings = []string{"store", "name", "concurrency", "grace", "lease"}
-	sections = []string{"task", "listener", "cron", "loop", "expiry"}
-)
+var sections = []string{"task", "listener", "cron", "loop", "expiry"}
 
 // Outline is what commands other than "errand up" need of the file.
 type Outline struct {
@@ -35,7 +34,7 @@ type Outline struct {
 	Queues map[string]string // by task
 }
 
-// ReadOutline checks only the top of the file. If there is no file, the outline is empty.
+// ReadOutline checks only the file's syntax and its store. If there is no file, the outline is empty.
 func ReadOutline(path string) (Outline, error) {
 	top, err := readDocument(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -44,8 +43,12 @@ func ReadOutline(path string) (Outline, error) {
 		return Outline{}, err
 	}
 	outline := Outline{Store: top.text("store"), Queues: map[string]string{}}
-	top.asked = slices.Concat(settings, sections)
-	top.finish()
+	// Other faults must not keep an operator from stopping things, but this one would name the wrong store.
+	for key := range top.values {
+		if !sameKey(key, "store") && levenshtein.ComputeDistance(strings.ToLower(key), "store") <= 2 {
+			top.fail(key, errors.New(`there is no such key; the nearest is "store"`))
+		}
+	}
 	err = top.doc.err()
 	for _, task := range top.sections("task") {
 		outline.Queues[task.name()] = task.text("queue")
@@ -112,7 +115,7 @@ func read(top *table, command process.Exec) (*Config, error) {
 
 // add has the library check an option too, unless the section's fault is known.
 func (r *reader) add(t *table, key string, option errand.RunOption) {
-	if r.Options = append(r.Options, option); len(t.doc.faults) == 0 {
+	if r.Options = append(r.Options, option); !t.faulty {
 		t.fail(key, errand.CheckRun(option, errand.HandleAny(r.command.Handle)))
 	}
 }
@@ -127,6 +130,7 @@ func (r *reader) reference(t *table, key, name string) string {
 
 func taskOf[T any](r *reader, t *table) *errand.Task[T] {
 	name := r.reference(t, "task", t.required("task", t.text))
+	t.faulty = t.faulty || r.tasks[name] == nil // the task's own fault is not this section's
 	return errand.NewTask[T](name, r.tasks[name]...)
 }
 

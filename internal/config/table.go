@@ -101,6 +101,7 @@ type table struct {
 	path   []string
 	values map[string]any
 	asked  []string
+	faulty bool
 }
 
 func (t *table) name() string { return t.path[len(t.path)-1] }
@@ -125,6 +126,7 @@ func (t *table) fail(key string, err error) {
 		return
 	}
 	path := slices.Clone(t.path)
+	t.faulty = true
 	if key != "" {
 		written, _ := t.written(key)
 		path = append(path, written)
@@ -146,7 +148,9 @@ func (t *table) value(key string) (any, bool) {
 func (t *table) finish() {
 	for written := range t.values {
 		i := slices.IndexFunc(t.asked, func(key string) bool { return sameKey(written, key) })
-		if i < 0 {
+		if _, nested := t.values[written].(map[string]any); i < 0 && nested && len(t.path) == 2 {
+			t.fail(written, fmt.Errorf(`a name with a dot needs quotes, like [%s."%s.%s"]`, t.path[0], t.path[1], written))
+		} else if i < 0 {
 			t.fail(written, fmt.Errorf("there is no such key%s", nearest(written, t.asked)))
 		} else if first, _ := t.written(t.asked[i]); first != written {
 			t.fail(t.asked[i], fmt.Errorf("it is also given as %q", written))

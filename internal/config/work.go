@@ -30,6 +30,8 @@ func (r *reader) task(t *table) {
 	handler := task.Handle(func(ctx context.Context, _ json.RawMessage) error { return command.Handle(ctx, errand.JobFrom(ctx)) })
 	if size, wait := t.number("batch", 0, 1, errand.MaxBatch), t.duration("batch_wait", time.Second); size > 0 {
 		handler = task.HandleBatch(size, wait, command.HandleBatch)
+	} else if _, given := t.written("batch_wait"); given && !t.faulty {
+		t.fail("batch_wait", errors.New(`it means nothing without "batch"`))
 	}
 	if name := r.reference(t, "on_failure", t.text("on_failure")); name != "" {
 		r.failsTo[t.name()] = name
@@ -41,7 +43,9 @@ func (r *reader) task(t *table) {
 			break
 		}
 	}
-	r.add(t, "", handler)
+	if r.add(t, "", handler); t.faulty {
+		r.tasks[t.name()] = nil
+	}
 }
 
 // pushFailed gives a task the job that has failed, in the form of "errand jobs show --json".
@@ -63,8 +67,11 @@ func (r *reader) loop(t *table) {
 	if t.choice("everywhere", "false", "true") == "true" {
 		options = append(options, errand.Everywhere())
 	}
-	t.required("every", t.raw)
-	r.add(t, "", errand.Loop(t.name(), t.duration("every", time.Second), func(ctx context.Context) error {
+	var every time.Duration
+	if t.required("every", t.text) != "" {
+		every = t.duration("every", 0)
+	}
+	r.add(t, "", errand.Loop(t.name(), every, func(ctx context.Context) error {
 		if timeout == 0 {
 			return command.Round(ctx)
 		}

@@ -32,6 +32,9 @@ func (h *host) directLoop(ctx context.Context) {
 			}
 		}
 	}
+}
+
+func (h *host) farewell(ctx context.Context) {
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	if own, err := h.Record(farewell, job.WorkerPrefix+h.id); err == nil && own.Rev > 0 {
@@ -56,7 +59,12 @@ func (h *host) direct(directives control.Directives) {
 	for record, d := range directives {
 		if queue, ok := strings.CutPrefix(record, control.QueuePrefix); ok && (!d.Stopped || !running[queue]) {
 			h.obeyed[record] = d.Generation
+		} else if ok {
+			h.Hasten.Send()
 		}
+	}
+	if own.Stopped || h.ending() != nil {
+		h.Hasten.Send()
 	}
 	obeyed := own.Generation
 	if own.Restarts > h.restarts { // obeyed by ending
@@ -75,7 +83,7 @@ func (h *host) direct(directives control.Directives) {
 
 func (h *host) describe() job.Worker {
 	name, _ := os.Hostname() // only a label
-	self := job.Worker{ID: h.id, Name: h.Name, Host: name, PID: os.Getpid(), Lease: h.Lease, Obeyed: h.obeyed}
+	self := job.Worker{ID: h.id, Name: h.Name, Host: name, PID: os.Getpid(), Lease: h.Lease, Obeyed: h.obeyed, Ending: h.ending() != nil}
 	for _, w := range h.workers {
 		_, stuck := w.Running()
 		self.Queues, self.Concurrency, self.Stuck = w.Queues, self.Concurrency+w.Concurrency, append(self.Stuck, stuck...)
@@ -85,7 +93,7 @@ func (h *host) describe() job.Worker {
 		self.Loops = append(self.Loops, l.Name)
 	}
 	for _, s := range h.Schedules {
-		self.Schedules = append(self.Schedules, s.Name)
+		self.Schedules, self.Forms = append(self.Schedules, s.Name), append(self.Forms, s.Form)
 	}
 	self.Tasks = slices.Compact(slices.Sorted(slices.Values(self.Tasks)))
 	self.Stuck = slices.Sorted(slices.Values(self.Stuck))[:min(len(self.Stuck), 100)]

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,6 +37,8 @@ type Config struct {
 	Grace         time.Duration
 	Hurry         <-chan struct{} // ends the grace time early
 	StopWhenEmpty bool
+	// Hasten is sent, again and again, while jobs are running that no others will follow.
+	Hasten *wake.Hub
 }
 
 type host struct {
@@ -46,6 +49,7 @@ type host struct {
 	changed  wake.Signal
 	restarts int64 // how many had been asked for when this host began
 	restart  func()
+	ending   func() error // why, once it is
 
 	obeyed    map[string]int64
 	announced time.Time
@@ -63,7 +67,9 @@ func Run(ctx context.Context, config Config) error {
 	// A restart ends soft alone, so what is running may take as long as it needs.
 	soft, endSoft := context.WithCancelCause(ctx)
 	defer endSoft(nil)
-	h.restart = func() { endSoft(ErrRestart) }
+	h.restart, h.ending = func() { endSoft(ErrRestart) }, func() error { return context.Cause(soft) }
+	defer context.AfterFunc(soft, h.changed.Send)()
+	defer h.farewell(ctx)
 	if !h.begin(ctx) {
 		return nil
 	}
@@ -78,21 +84,21 @@ func Run(ctx context.Context, config Config) error {
 		defer endHard()
 		h.graceTime(ctx, background)
 	})
-	err := h.runParts(soft, hard)
+	err := h.runParts(ctx, soft, hard)
 	if err == nil && ctx.Err() == nil {
 		err = context.Cause(soft)
 	}
 	return err
 }
 
-// begin waits for the store. What it reads first sets the generations that this host is newer than.
+// begin waits for the store. It announces the host before it reads the directives, so that either it
+// sees a command, or the command waits for it. The host is newer than what it reads here.
 func (h *host) begin(ctx context.Context) bool {
 	for wait := time.Duration(0); wake.Sleep(ctx, wait); wait = outage.NextWait(wait) {
-		directives, err := outage.Call(ctx, h.Link, control.Read, store.Tx(h.Store))
-		if err == nil && len(h.Records) > 0 {
-			_, err = h.Apply(ctx, store.Change{Writes: h.Records})
+		if _, err := h.Apply(ctx, store.Change{Writes: append(slices.Clip(h.Records), h.describe().Write())}); err != nil {
+			continue
 		}
-		if err == nil {
+		if directives, err := outage.Call(ctx, h.Link, control.Read, store.Tx(h.Store)); err == nil {
 			h.restarts = directives[control.NamePrefix+h.Name].Restarts
 			h.direct(directives)
 			return true
@@ -114,8 +120,10 @@ func (h *host) graceTime(ctx, needed context.Context) {
 	}
 }
 
-func (h *host) runParts(ctx, hard context.Context) error {
-	var parts sync.WaitGroup
+// runParts ends the workers with soft. At a restart, all else goes on until they have finished.
+func (h *host) runParts(ctx, soft, hard context.Context) error {
+	ctx, end := context.WithCancel(ctx)
+	var parts, workers sync.WaitGroup
 	for _, s := range h.Schedules {
 		runner := schedule.NewRunner(s, h.Link, h.Lease)
 		if h.StopWhenEmpty {
@@ -126,7 +134,7 @@ func (h *host) runParts(ctx, hard context.Context) error {
 	}
 	errs := make([]error, len(h.workers))
 	for i, w := range h.workers {
-		parts.Go(func() { errs[i] = w.Run(ctx, hard) })
+		workers.Go(func() { errs[i] = w.Run(soft, hard) })
 	}
 	if !h.StopWhenEmpty {
 		for _, l := range h.Loops {
@@ -135,8 +143,10 @@ func (h *host) runParts(ctx, hard context.Context) error {
 		for _, serve := range h.Services {
 			parts.Go(func() { serve(ctx, h.Store, h.Log) })
 		}
-		<-ctx.Done()
+		<-soft.Done()
 	}
+	workers.Wait()
+	end()
 	parts.Wait()
 	return errors.Join(errs...)
 }

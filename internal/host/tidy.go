@@ -25,10 +25,10 @@ func (h *host) tidyLoop(ctx context.Context) {
 		}
 		h.forget(ctx, job.WorkerPrefix, func(r store.Record) bool { _, live := job.LiveWorker(r); return !live })
 		h.forget(ctx, loop.Prefix, func(r store.Record) bool { s := loop.Read(r); return s.Everywhere && !s.Held || r.Age() > abandoned })
-		h.forget(ctx, schedule.Prefix, func(r store.Record) bool {
-			return r.Read.Std().Sub(schedule.Read(r).Next.Std()) > abandoned && r.Age() > abandoned && round > 0
-		})
-		if len(h.Records) > 0 && round > 0 {
+		if round > 0 { // by now this host has caught up on its own schedules
+			h.forget(ctx, schedule.Prefix, func(r store.Record) bool {
+				return min(r.Age(), r.Read.Std().Sub(schedule.Read(r).Next.Std())) > abandoned
+			})
 			h.restore(ctx)
 		}
 	}

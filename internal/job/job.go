@@ -87,6 +87,7 @@ type Meta struct {
 
 // Mirror is what subscribers have agreed on about a Redis key, in times of the store's clock.
 type Mirror struct {
+	Match    string     `json:"match"`             // the pattern under which it was first seen
 	Deadline store.Time `json:"deadline"`          // the key does not expire before this
 	Fired    store.Time `json:"fired,omitempty"`   // the expiries before this have had their jobs
 	Missing  store.Time `json:"missing,omitempty"` // when it was first found gone, with no word of why

@@ -37,6 +37,8 @@ type Worker struct {
 	AnyTask   bool     `json:"any_task,omitempty"`
 	Loops     []string `json:"loops,omitempty"`
 	Schedules []string `json:"schedules,omitempty"`
+	Forms     []string `json:"forms,omitempty"` // of the schedules
+	Ending    bool     `json:"ending,omitempty"`
 	// Obeyed has, for each directive, the latest generation that the worker has carried out.
 	Obeyed      map[string]int64 `json:"obeyed,omitempty"`
 	Concurrency int              `json:"concurrency"`

@@ -7,8 +7,10 @@ package schedule
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
+	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/internal/outage"
 	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
@@ -36,7 +38,7 @@ type Definition struct {
 	Spec string `json:"spec"`
 	Zone string `json:"zone"`
 	Task string `json:"task"`
-	Form string `json:"form"` // a digest of the rest
+	Form string `json:"form"` // a digest of all that defines it
 }
 
 // State is a schedule's record.
@@ -95,8 +97,8 @@ func (r *Runner) Step(ctx context.Context) time.Duration {
 		state, now := Read(record), record.Read.Std()
 		var change store.Change
 		switch late := now.Sub(state.Next.Std()); {
-		// The newest worker's form wins. An older one takes over only when nobody serves that.
-		case state.Definition != r.Definition && (!r.declared || late > r.lease):
+		// The newest worker's form wins. An older one takes over only when no live worker has that.
+		case state.Definition != r.Definition && (!r.declared || !r.served(ctx, state.Form)):
 			if state.Spec != r.Spec || state.Zone != r.Zone {
 				state.Next = store.TimeOf(r.Times(now))
 			}
@@ -120,6 +122,15 @@ func (r *Runner) Step(ctx context.Context) time.Duration {
 	}
 }
 
+// served errs towards yes.
+func (r *Runner) served(ctx context.Context, form string) bool {
+	records, err := outage.Call(ctx, r.link, r.link.Store.Records, job.WorkerPrefix)
+	return err != nil || slices.ContainsFunc(records, func(record store.Record) bool {
+		w, live := job.LiveWorker(record)
+		return live && slices.Contains(w.Forms, form)
+	})
+}
+
 // tick moves state past one due tick, and returns its job, if it gets one.
 func (r *Runner) tick(ctx context.Context, state *State, now time.Time) (jobs []store.Insert, blocked bool) {
 	tick := r.earliestToRun(state.Next.Std(), now)
@@ -127,15 +138,15 @@ func (r *Runner) tick(ctx context.Context, state *State, now time.Time) (jobs []
 	if r.CatchUp == 0 && now.Sub(tick) > time.Minute {
 		return nil, false
 	}
-	job := r.Job(tick)
-	if job.Key != "" {
-		holders, err := outage.Call(ctx, r.link, r.link.Store.Find, store.Lookup{Keys: []string{job.Key}})
+	insert := r.Job(tick)
+	if insert.Key != "" {
+		holders, err := outage.Call(ctx, r.link, r.link.Store.Find, store.Lookup{Keys: []string{insert.Key}})
 		if err != nil || len(holders) > 0 {
 			return nil, err != nil || !r.Skip
 		}
 	}
 	state.Last = store.TimeOf(tick)
-	return []store.Insert{job}, false
+	return []store.Insert{insert}, false
 }
 
 // earliestToRun returns the first of the latest CatchUp ticks from next to now. It looks back from

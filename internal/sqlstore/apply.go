@@ -17,7 +17,7 @@ func (s *Store) Apply(ctx context.Context, changes []store.Change) ([]store.Outc
 	if s.receipts != nil {
 		plan, err = s.applyOnce(ctx, changes, atomically)
 	} else {
-		plan, err = s.applyPlain(ctx, changes, atomically)
+		plan, err = s.applyPlain(changes, atomically)
 	}
 	if err != nil {
 		return nil, err
@@ -45,14 +45,14 @@ func (j joined) Records(ctx context.Context, prefix string) ([]store.Record, err
 }
 
 func (j joined) Apply(ctx context.Context, changes []store.Change) ([]store.Outcome, error) {
-	plan, err := j.store.applyPlain(ctx, changes, func(work Work) error { return Savepoint(ctx, j.conn, work) })
+	plan, err := j.store.applyPlain(changes, func(work Work) error { return Savepoint(ctx, j.conn, work) })
 	if err != nil {
 		return nil, err
 	}
 	return plan.Outcomes, nil
 }
 
-func (s *Store) applyPlain(ctx context.Context, changes []store.Change, atomically func(Work) error) (plan *batch.Plan, err error) {
+func (s *Store) applyPlain(changes []store.Change, atomically func(Work) error) (plan *batch.Plan, err error) {
 	err = untilNoConflict(atomically, func(ctx context.Context, conn Conn, again bool) error {
 		plan = batch.New(changes)
 		return s.carryOut(ctx, conn, plan, again, func() error { return nil })

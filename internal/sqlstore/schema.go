@@ -77,5 +77,26 @@ func (s *Store) Inspect(ctx context.Context, settings Statement, dest ...any) ([
 		}
 		return One(ctx, conn, settings, dest...)
 	})
-	return []store.Finding{store.SchemaFinding(version, len(s.syntax.Migrations))}, err
+	findings := []store.Finding{store.SchemaFinding(version, len(s.syntax.Migrations))}
+	if err == nil && findings[0].Level == store.Good {
+		if refusal := s.pool.Write(ctx, 0, writeNothing); refusal != nil {
+			findings = append(findings, store.Finding{
+				Topic: "writing", Level: store.Problem, Text: refusal.Error(),
+				Advice: "connect to the primary, as a user with SELECT, INSERT, UPDATE and DELETE on Errand's tables",
+			})
+		}
+	}
+	return findings, err
+}
+
+// writeNothing needs every privilege that work does.
+func writeNothing(ctx context.Context, conn Conn) error {
+	for _, table := range []string{"{jobs}", "{records}"} {
+		for _, text := range []string{"INSERT INTO @ SELECT * FROM @ WHERE 1 = 0", "UPDATE @ SET rev = rev WHERE 1 = 0", "DELETE FROM @ WHERE 1 = 0"} {
+			if _, err := conn.Exec(ctx, SQL(strings.ReplaceAll(text, "@", table))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

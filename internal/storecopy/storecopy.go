@@ -4,10 +4,11 @@ package storecopy
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/errand/errand/internal/commit"
@@ -17,13 +18,10 @@ import (
 
 // Copy is one run. It leaves From as it is.
 //
-// Jobs keep their IDs, and a store skips an ID that it has, so a run can be repeated. That would
-// bring back jobs which have finished in To meanwhile, so a marker in To notes how many had finished
-// when the first run began, and a later run insists on the same number.
+// Jobs keep their IDs, and a store skips an ID that it has, so an interrupted run can be repeated.
+// That is safe only while neither store has been used since, which a marker in To lets it check.
 type Copy struct {
-	From, To store.Store `json:"-"`
-	// Source names From, so that copies from different stores into one are told apart.
-	Source   string                `json:"-"`
+	From, To store.Store           `json:"-"`
 	Progress func(done, total int) `json:"-"`
 
 	Jobs int `json:"jobs"`
@@ -31,79 +29,108 @@ type Copy struct {
 	KeyHeld int `json:"key_held"`
 }
 
-const markerPrefix = "copy/"
+const markerName = "copy"
+
+// marker's record has revision 1 until the copy is complete.
+type marker struct {
+	Run      string `json:"run"`
+	Source   string `json:"source"`   // a digest of what From held
+	Finished int64  `json:"finished"` // how many jobs had finished in To
+
+	rev int64
+}
+
+func (m marker) write() store.Write {
+	value, _ := json.Marshal(m) // these types always encode
+	return store.Write{Name: markerName, Value: value, Guarded: true, Rev: m.rev}
+}
+
+// contents is a store without its jobs' details.
+type contents struct {
+	lanes    []store.Lane
+	records  []store.Record // those that are copied
+	marker   marker
+	jobs     int
+	finished int64
+}
 
 // Run does the copy.
 func (c *Copy) Run(ctx context.Context) error {
-	if err := errors.Join(stopped(ctx, c.From, "source"), stopped(ctx, c.To, "target")); err != nil {
+	from, fromErr := read(ctx, c.From, "source")
+	to, toErr := read(ctx, c.To, "target")
+	if err := errors.Join(fromErr, toErr); err != nil {
 		return err
 	}
-	marker, err := c.mark(ctx)
-	if err != nil {
+	m, err := c.mark(ctx, from, to)
+	if err != nil || m.rev > 1 {
+		c.Jobs = from.jobs
 		return err
 	}
-	survey, err := c.From.Lanes(ctx, store.LaneQuery{States: store.States(), Count: true})
-	if err != nil {
-		return err
-	}
-	total := 0
-	for _, lane := range survey.Lanes {
-		total += lane.Total
-	}
-	for _, lane := range survey.Lanes {
-		if err := c.copyLane(ctx, lane, total); err != nil {
+	for _, lane := range from.lanes {
+		if err := c.copyLane(ctx, lane, from.jobs); err != nil {
 			return err
 		}
 	}
-	if marker.Rev > 1 {
-		return nil
+	// Counters are added to, so the records go once, in one step with the marker's change.
+	m.Finished += from.finished
+	writes := []store.Write{m.write()}
+	for _, record := range from.records {
+		writes = append(writes, store.Write{Name: record.Name, Value: record.Value, Step: record.Rev})
 	}
-	return c.copyRecords(ctx, marker)
-}
-
-func stopped(ctx context.Context, st store.Store, role string) error {
-	records, err := st.Records(ctx, job.WorkerPrefix)
-	for _, record := range records {
-		if w, live := job.LiveWorker(record); live {
-			return fmt.Errorf("the %s has a live worker (process %d on %s); stop it first, or wait %s if it was killed", role, w.PID, w.Host, w.Lease)
-		}
-	}
+	_, err = commit.One(ctx, c.To, store.Change{Writes: writes})
 	return err
 }
 
-func finished(records []store.Record) (n int64) {
+func read(ctx context.Context, st store.Store, role string) (c contents, err error) {
+	records, err := st.Records(ctx, "")
+	if err != nil {
+		return c, err
+	}
 	for _, record := range records {
+		switch w, live := job.LiveWorker(record); {
+		case record.Name == markerName:
+			c.marker.rev, _ = record.Rev, json.Unmarshal(record.Value, &c.marker)
+		case !strings.HasPrefix(record.Name, job.WorkerPrefix):
+			c.records = append(c.records, store.Record{Name: record.Name, Value: record.Value, Rev: record.Rev})
+		case live:
+			return c, fmt.Errorf("the %s has a live worker (process %d on %s); stop it first, or wait %s if it was killed", role, w.PID, w.Host, w.Lease)
+		}
 		if strings.HasPrefix(record.Name, job.DonePrefix) {
-			n += record.Rev
+			c.finished += record.Rev
 		}
 	}
-	return n
+	survey, err := st.Lanes(ctx, store.LaneQuery{States: store.States(), Count: true})
+	for _, lane := range survey.Lanes {
+		lane.Due = 0 // which changes by itself
+		c.lanes, c.jobs = append(c.lanes, lane), c.jobs+lane.Total
+	}
+	return c, err
 }
 
-// mark returns the marker, whose revision is 1 until the records have been copied.
-func (c *Copy) mark(ctx context.Context) (store.Record, error) {
-	name := fmt.Sprintf("%s%x", markerPrefix, sha256.Sum256([]byte(c.Source)))
-	records, err := c.To.Records(ctx, "")
-	if err != nil {
-		return store.Record{}, err
+// mark returns the target's marker, which it first writes if there is none.
+func (c *Copy) mark(ctx context.Context, from, to contents) (marker, error) {
+	const advice = "; copy into an empty store or namespace"
+	m := marker{Run: rand.Text(), Source: fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, from.lanes, from.records))), Finished: to.finished}
+	switch earlier := to.marker; {
+	case earlier.rev == 0 && to.jobs > 0:
+		return m, errors.New("the target has jobs of its own, or is the same store as the source" + advice)
+	case earlier.rev > 0 && earlier.Finished != m.Finished:
+		return m, errors.New("jobs have finished in the target since it was copied into, and copying again would run them twice" + advice)
+	case earlier.rev > 0 && earlier.Source != m.Source:
+		return m, errors.New("the target has a copy of another store, or of this one before it was used again" + advice)
+	case earlier.rev > 0:
+		return earlier, nil
 	}
-	count := strconv.AppendInt(nil, finished(records), 10)
-	for _, marker := range records {
-		if marker.Name == name && string(marker.Value) != string(count) {
-			return marker, errors.New("jobs have finished in the target since it was first copied into, and copying again would run them twice; copy into an empty store or namespace")
-		} else if marker.Name == name {
-			return marker, nil
-		}
-	}
-	if _, err = commit.One(ctx, c.To, store.Change{Writes: []store.Write{{Name: name, Value: count, Guarded: true}}}); err != nil {
-		return store.Record{}, err
+	if _, err := commit.One(ctx, c.To, store.Change{Writes: []store.Write{m.write()}}); err != nil {
+		return m, err
 	}
 	// Two addresses can lead to one store, and only the store itself can tell.
-	if twin, err := c.From.Records(ctx, name); err != nil || len(twin) > 0 {
-		_, undoErr := commit.One(ctx, c.To, store.Change{Writes: []store.Write{{Name: name, Guarded: true, Rev: 1, Delete: true}}})
-		return store.Record{}, errors.Join(cmp.Or(err, errors.New("the source and the target are the same store")), undoErr)
+	m.rev = 1
+	if again, err := read(ctx, c.From, "source"); err != nil || again.marker.Run == m.Run {
+		_, undoErr := commit.One(ctx, c.To, store.Change{Writes: []store.Write{{Name: markerName, Guarded: true, Rev: 1, Delete: true}}})
+		return m, errors.Join(cmp.Or(err, errors.New("the source and the target are the same store")), undoErr)
 	}
-	return store.Record{Name: name, Value: count, Rev: 1}, nil
+	return m, nil
 }
 
 func (c *Copy) copyLane(ctx context.Context, lane store.Lane, total int) error {
@@ -128,21 +155,4 @@ func (c *Copy) copyLane(ctx context.Context, lane store.Lane, total int) error {
 		c.Progress(c.Jobs+c.KeyHeld, total)
 		scan.After = jobs[len(jobs)-1].Position()
 	}
-}
-
-// copyRecords adds to counters, so it happens once, in one step with the marker's change.
-func (c *Copy) copyRecords(ctx context.Context, marker store.Record) error {
-	records, err := c.From.Records(ctx, "")
-	if err != nil {
-		return err
-	}
-	before, _ := strconv.ParseInt(string(marker.Value), 10, 64) // mark has checked it
-	writes := []store.Write{{Name: marker.Name, Value: strconv.AppendInt(nil, before+finished(records), 10), Guarded: true, Rev: 1}}
-	for _, record := range records {
-		if !strings.HasPrefix(record.Name, job.WorkerPrefix) && !strings.HasPrefix(record.Name, markerPrefix) {
-			writes = append(writes, store.Write{Name: record.Name, Value: record.Value, Step: record.Rev})
-		}
-	}
-	_, err = commit.One(ctx, c.To, store.Change{Writes: writes})
-	return err
 }

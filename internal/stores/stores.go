@@ -118,16 +118,6 @@ func (s *Store) Absolute() string {
 	return "sqlite:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?" + s.query
 }
 
-// Identity is the same for the usual ways of writing one store's address.
-func (s *Store) Identity() string {
-	o, _ := store.Configure(s.options) // Open reports a bad namespace
-	name := s.name
-	if s.file {
-		name, _ = filepath.Abs(name)
-	}
-	return name + " " + o.Namespace
-}
-
 // Open opens the store. The options override those of the address.
 func (s *Store) Open(ctx context.Context, options ...store.Option) (store.Store, error) {
 	return s.engine.open(ctx, s.target, append(s.options[:len(s.options):len(s.options)], options...)...)

@@ -30,9 +30,9 @@ type core = sqlstore.Store
 // server that lacks SKIP LOCKED.
 func Open(ctx context.Context, url string, options ...store.Option) (*Store, error) {
 	return address.Open(url, options, func(u *address.URL, o store.Options) (*Store, error) {
-		skipLocked := u.Take("skip_locked") != "false"
+		skipLocked, flagErr := u.TakeBool("skip_locked", true)
 		config, err := configure(u)
-		if err != nil {
+		if err = cmp.Or(flagErr, err); err != nil {
 			return nil, err
 		}
 		connector, err := mysql.NewConnector(config)
@@ -59,17 +59,12 @@ func configure(u *address.URL) (config *mysql.Config, err error) {
 	}
 	config.InterpolateParams = true // one round trip for a statement, in place of three
 	config.MaxAllowedPacket = 0     // ask the server
-	config.RejectReadOnly = true    // after a failover, a new connection may lead to the new primary
 	config.Logger = &mysql.NopLogger{}
 	// With the timeout, the server frees the locks of a frozen process.
 	config.Params = map[string]string{"autocommit": "1", "wait_timeout": "15"}
-	switch tls := u.Take("tls"); tls {
-	case "", "false", "true":
-		config.TLS, err = u.TLS(tls == "true")
-	default:
-		err = fmt.Errorf("the URL has tls=%.20q; write true or false", tls)
-	}
-	return config, cmp.Or(err, u.Finish("namespace, migrate, socket, tls, ca, cert, key, skip_verify and skip_locked"))
+	tls, tlsErr := u.TakeBool("tls", false)
+	config.TLS, err = u.TLS(tls)
+	return config, cmp.Or(tlsErr, err, u.Finish("namespace, migrate, socket, tls, ca, cert, key, skip_verify and skip_locked"))
 }
 
 // Wrap keeps the store in the database of an application's pool, which must use the driver

@@ -23,16 +23,24 @@ type pool struct {
 }
 
 func (p *pool) Read(ctx context.Context, work sqlstore.Work) error {
-	return remote.Send(ctx, 0, judge, func(ctx context.Context) error {
-		return p.lender.Lend(ctx, func(c *sql.Conn) error { return work(ctx, conn{c, p.tables}) })
-	})
+	return p.send(ctx, 0, func(ctx context.Context, c *sql.Conn) error { return work(ctx, conn{c, p.tables}) })
 }
 
 func (p *pool) Write(ctx context.Context, pushed int, work sqlstore.Work) error {
 	p.poller.Active()
-	return remote.Send(ctx, pushed, judge, func(ctx context.Context) error {
+	return p.send(ctx, pushed, func(ctx context.Context, c *sql.Conn) error {
+		return sqlstore.InTransaction(ctx, c, func(tx *sql.Tx) error { return work(ctx, conn{tx, p.tables}) })
+	})
+}
+
+func (p *pool) send(ctx context.Context, bytes int, use func(context.Context, *sql.Conn) error) error {
+	return remote.Send(ctx, bytes, judge, func(ctx context.Context) error {
 		return p.lender.Lend(ctx, func(c *sql.Conn) error {
-			return sqlstore.InTransaction(ctx, c, func(tx *sql.Tx) error { return work(ctx, conn{tx, p.tables}) })
+			err := use(ctx, c)
+			if number(err) == errReadOnly { // after a failover, a new connection may lead to the new primary
+				_ = c.Raw(func(any) error { return driver.ErrBadConn })
+			}
+			return err
 		})
 	})
 }

@@ -133,7 +133,7 @@ func TestBehindPgBouncerAndOnASocket(t *testing.T) {
 	flow := testenv.StartFlow(t, worker)
 	flow.Moves(100)
 	flow.Finish()
-	direct := testenv.NewClient(t, testenv.Open(t, fmt.Sprintf("postgres://postgres@:%d/postgres?socket=%s", server.Port, server.Dir)))
+	direct := testenv.NewClient(t, testenv.Open(t, fmt.Sprintf("postgres://postgres@:%d/postgres?options=-c%%20work_mem%%3D8MB&socket=%s", server.Port, server.Dir)))
 	id := direct.Add(errand.Request{Task: "flow", Payload: []byte("-1")})
 	testenv.Eventually(t, "the job has run", func() bool { _, err := direct.Job(t.Context(), id); return errors.Is(err, errand.ErrNotFound) })
 	testenv.Equal(t, "log", worker.Log.String(), "")

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -65,7 +66,7 @@ func configure(u *address.URL) (*pgxpool.Config, error) {
 	}
 	// The passwords stay out of the text, since errors repeat it.
 	keyPassword := u.Take("sslpassword")
-	plain := url.URL{Scheme: "postgres", Host: u.Host, Path: "/" + u.Database, RawQuery: u.Params.Encode()}
+	plain := url.URL{Scheme: "postgres", Host: u.Host, Path: "/" + u.Database, RawQuery: strings.ReplaceAll(u.Params.Encode(), "+", "%20")}
 	if u.User != "" {
 		plain.User = url.User(u.User)
 	}

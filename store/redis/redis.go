@@ -113,14 +113,13 @@ func (s *Store) Watch(ctx context.Context, wake func()) {
 		// A ping after some silence finds a connection that has died without a word.
 		for pinged := false; ; {
 			_, err := subscription.ReceiveTimeout(ctx, 10*time.Second)
-			if err == nil {
-				pinged = false
+			switch {
+			case err == nil:
 				wake()
-			} else if pinged || !redisconn.IsTimeout(err) || subscription.Ping(ctx) != nil {
+			case pinged || !redisconn.IsTimeout(err) || subscription.Ping(ctx) != nil:
 				return
-			} else {
-				pinged = true
 			}
+			pinged = err != nil
 		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -72,6 +73,25 @@ func TestFullMemoryRefusesPushesAndWorkersStillDrain(t *testing.T) {
 	}, errand.Backoff(0)))
 	testenv.Equal(t, "counts when drained", c.Counts(), testenv.Counts{Done: accepted})
 	testenv.Equal(t, "keys of jobs that are left", admin.Exists(t.Context(), "{errand}:jobs", "{errand}:stamps", "{errand}:keys", "{errand}:lanes").Val(), 0)
+}
+
+func TestResentPushIsAnsweredAlthoughMemoryHasFilledMeanwhile(t *testing.T) {
+	t.Parallel()
+	server, admin := start(t)
+	link, err := testserver.NewProxy(server.URL)
+	must(t, err)
+	t.Cleanup(link.Close)
+	c := client(t, link.URL)
+	c.Add(errand.Request{Task: "t", Key: "first"})
+	var lost atomic.Bool
+	link.LoseReplies(func([]byte) func() {
+		if lost.Swap(true) {
+			return nil
+		}
+		return func() { admin.ConfigSet(t.Context(), "maxmemory", "1") }
+	})
+	c.Add(errand.Request{Task: "t", Key: "second"})
+	testenv.Equal(t, "counts", c.Counts(), testenv.Counts{Ready: 2})
 }
 
 func TestEvictionPolicyThatCanTakeJobsIsRefused(t *testing.T) {

@@ -156,9 +156,10 @@ end
 -- A request that is sent again finds its receipt, and gets the same reply.
 while at < #ARGV and #ARGV[at + 1] == 1 do check(arg()) end
 if not pushes then evenIfFull() end
-if #stale > 1 or not call('SET', receipt, '', 'NX', 'PX', receiptLife) then
+local issued = #stale == 1 and redis.pcall('SET', receipt, '', 'NX', 'PX', receiptLife)
+if not issued or issued.err then
   local earlier = call('GET', receipt)
-  return not earlier and stale or earlier == '' and skipped or cmsgpack.unpack(earlier)
+  return not earlier and (issued or stale) or earlier == '' and skipped or cmsgpack.unpack(earlier)
 end
 
 now, nowUp = clock()

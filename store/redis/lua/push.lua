@@ -9,7 +9,8 @@ for i = 4, #ARGV, 2 do ids[i / 2 - 1] = ARGV[i] end
 for _, body in ipairs(call('HMGET', KEYS[1], unpack(ids))) do
   if body then return call('EXISTS', KEYS[3]) end
 end
-if not call('SET', KEYS[3], '', 'NX', 'PX', ARGV[1]) then return 1 end
+local issued = redis.pcall('SET', KEYS[3], '', 'NX', 'PX', ARGV[1])
+if not issued or issued.err then return call('EXISTS', KEYS[3]) == 1 and 1 or issued end
 
 if ARGV[2] ~= '1' then
   local time = call('TIME')
