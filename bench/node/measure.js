@@ -13,10 +13,11 @@ const pad = "x".repeat(180);
 const payloads = (first, n) => Array.from({ length: n }, (_, i) => ({ n: first + i, pad }));
 const now = () => Number(process.hrtime.bigint()) / 1e6; // the same clock in every process
 
-async function check(pushed, ran) {
+// A peer that is stopped may drop the results of the jobs in flight, which then stay stored.
+async function check(pushed, ran, inFlight = 0) {
   let left = await queue.unfinished();
-  if (ran + left > pushed) left = await sleep(1000).then(queue.unfinished); // a worker may stop before its last result lands
-  if (ran + left !== pushed) throw new Error(`of ${pushed} jobs, ${ran} ran and ${left} are left`);
+  if (ran + left > pushed + inFlight) left = await sleep(1000).then(queue.unfinished);
+  if (ran + left < pushed || ran + left > pushed + inFlight) throw new Error(`of ${pushed} jobs, ${ran} ran and ${left} are left`);
 }
 
 async function drain() {
@@ -36,7 +37,7 @@ async function drain() {
   await stop();
   const took = now() - began;
   if (seen.size !== runs) throw new Error(`${runs - seen.size} runs were repeats`);
-  await check(backlog, runs);
+  await check(backlog, runs, runs < backlog ? 100 : 0);
   return [(runs / took) * 1000];
 }
 
