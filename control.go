@@ -11,12 +11,13 @@ import (
 
 	"github.com/errand/errand/internal/commit"
 	"github.com/errand/errand/internal/control"
+	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
 )
 
-// ErrUnknownName is returned, wrapped, for a name that no worker or loop has.
-var ErrUnknownName = errors.New("no worker or loop has this name")
+// ErrUnknownName is returned, wrapped, for a name that nothing has.
+var ErrUnknownName = errors.New("no worker, loop or program has this name")
 
 // Command is a pause, resume, stop, start or restart that has been stored. Workers follow it within a
 // second, or when their running jobs and rounds have ended.
@@ -56,7 +57,7 @@ func (c *Client) Start(ctx context.Context, names ...string) (*Command, error) {
 
 // Restart makes each worker with one of these names that is running now finish its jobs and rounds,
 // however long they take, and return [ErrRestart]. A loop begins again in place, with a round.
-// What is stopped stays stopped.
+// A program's processes are restarted one after another. What is stopped stays stopped.
 func (c *Client) Restart(ctx context.Context, names ...string) (*Command, error) {
 	return c.command(ctx, names, true, func(d *control.Directive) { d.Restarts++ })
 }
@@ -66,7 +67,7 @@ func (c *Client) command(ctx context.Context, names []string, restart bool, chan
 	if err != nil {
 		return nil, err
 	}
-	known := status.Names()
+	known, names := status.Names(), status.withoutGroups(names)
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			return nil, fmt.Errorf("%.60q: %w; the known ones are: %s", name, ErrUnknownName, cmp.Or(strings.Join(known, ", "), "none"))
@@ -79,6 +80,35 @@ func (c *Client) command(ctx context.Context, names []string, restart bool, chan
 		}
 	}
 	return command, err
+}
+
+// withoutGroups replaces the name of a group, also written as "name:*", with those of its programs,
+// and "group:program" with the program's.
+func (s Status) withoutGroups(names []string) (plain []string) {
+	for _, name := range names {
+		before := len(plain)
+		for _, p := range s.Programs {
+			if p.Group == strings.TrimSuffix(name, ":*") || name == p.Group+":"+p.Program {
+				plain = append(plain, p.Program)
+			}
+		}
+		if len(plain) == before {
+			plain = append(plain, name)
+		}
+	}
+	return plain
+}
+
+// Reload has every "errand up" read its file again, and apply what has changed.
+func (c *Client) Reload(ctx context.Context) (*Command, error) {
+	members, err := c.members(ctx)
+	if err == nil && !slices.ContainsFunc(members, Worker.supervises) {
+		err = errors.New(`no "errand up" is running on this store`)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.direct(ctx, control.Reload, []string{""}, func(*control.Directive) {})
 }
 
 // direct changes the directives of all the names in one step.
@@ -110,7 +140,7 @@ const returnTime = 30 * time.Second
 // the jobs or rounds concerned is running any more, and after a restart the workers are back.
 func (command *Command) Wait(ctx context.Context) error {
 	for obeyed := time.Now(); ; {
-		workers, err := command.client.Workers(ctx)
+		workers, err := command.client.members(ctx)
 		if err != nil {
 			return err
 		}
@@ -121,7 +151,7 @@ func (command *Command) Wait(ctx context.Context) error {
 		case slices.ContainsFunc(workers, command.awaits):
 			obeyed = time.Now()
 		case missing < 0:
-			return nil
+			return command.failures(workers)
 		case time.Since(obeyed) > returnTime:
 			return fmt.Errorf("worker %q has ended, and nothing has started it again within %s", command.returning[missing], returnTime)
 		}
@@ -131,10 +161,30 @@ func (command *Command) Wait(ctx context.Context) error {
 	}
 }
 
+// failures names the programs that did not start, and the files that "errand up" has refused.
+func (command *Command) failures(members []Worker) (err error) {
+	_, reload := command.generations[control.Reload]
+	for _, m := range members {
+		for _, p := range m.processes {
+			if _, named := command.generations[control.NamePrefix+p.Program]; named && (p.State == "backoff" || p.State == "failing") {
+				err = errors.Join(err, fmt.Errorf("%s did not start on %s, and will be tried again: %s", p.Name, m.Host, p.Error))
+			}
+		}
+		if m.refusal != "" && (reload || len(command.returning) > 0) {
+			err = errors.Join(err, fmt.Errorf("%s goes on with its file as it was: %s", m.Host, m.refusal))
+		}
+	}
+	return err
+}
+
 func (command *Command) awaits(w Worker) bool {
 	for record, generation := range command.generations {
 		name, named := strings.CutPrefix(record, control.NamePrefix)
-		if (!named || name == w.Name || slices.Contains(w.Loops, name)) && w.obeyed[record] < generation {
+		concerned := w.supervises() == (record == control.Reload)
+		if named {
+			concerned = name == w.Name || slices.Contains(w.Loops, name) || slices.ContainsFunc(w.processes, func(p job.Process) bool { return p.Program == name })
+		}
+		if concerned && w.obeyed[record] < generation {
 			return true
 		}
 	}

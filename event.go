@@ -114,7 +114,7 @@ func (c *Client) Unsubscribe(ctx context.Context, event, listener string) (bool,
 		if err != nil || len(records) == 0 || records[0].Name != name {
 			return false, err
 		}
-		outcome, err := commit.One(ctx, c.store, store.Change{Writes: []store.Write{{Name: name, Guarded: true, Rev: records[0].Rev, Delete: true}}})
+		outcome, err := commit.One(ctx, c.store, store.Change{Writes: []store.Write{records[0].Delete()}})
 		if err != nil || !outcome.Stale {
 			return err == nil, err
 		}

@@ -120,6 +120,13 @@ func Name(name string) RunOption {
 	return runOption(func(r *run) error { r.Name = name; return checkName("worker", name) })
 }
 
+// HandOver is for a program that replaces its worker without exiting. When a restart begins, whether
+// by [Client.Restart] or because retire has ended, successor is called to start another Run, which
+// takes new work while this one finishes its jobs. successor must not block.
+func HandOver(retire context.Context, successor func()) RunOption {
+	return runOption(func(r *run) error { r.Retire, r.Successor = retire, successor; return nil })
+}
+
 // Service is long-running work on the store that another package provides, such as package expiry.
 type Service interface {
 	// Check returns what is wrong with the service's settings, if anything.

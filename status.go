@@ -32,7 +32,9 @@ type Worker struct {
 	// Stuck has the IDs of jobs whose handlers have not returned although their context has ended.
 	Stuck []string `json:"stuck,omitempty"`
 
-	obeyed map[string]int64
+	obeyed    map[string]int64
+	processes []job.Process
+	refusal   string
 }
 
 // ServesQueue reports whether the worker takes jobs from the queue.
@@ -47,6 +49,14 @@ func (w Worker) Serves(queue, task string) bool {
 
 // Workers lists the live workers, oldest first. A killed one stays listed until its lease is over.
 func (c *Client) Workers(ctx context.Context) ([]Worker, error) {
+	members, err := c.members(ctx)
+	return slices.DeleteFunc(members, Worker.supervises), err
+}
+
+func (w Worker) supervises() bool { return w.Name == "" }
+
+// members lists the workers and the supervisors of programs.
+func (c *Client) members(ctx context.Context) ([]Worker, error) {
 	directives, err := control.Read(ctx, c.store)
 	if err != nil {
 		return nil, fmt.Errorf("list workers: %w", err)
@@ -61,7 +71,7 @@ func (c *Client) Workers(ctx context.Context) ([]Worker, error) {
 			workers = append(workers, Worker{
 				ID: w.ID, Name: w.Name, Host: w.Host, PID: w.PID, Started: job.Created(w.ID), Stopped: directives[control.NamePrefix+w.Name].Stopped,
 				Ending: w.Ending, Queues: w.Queues, Tasks: w.Tasks, AnyTask: w.AnyTask, Loops: w.Loops, Schedules: w.Schedules,
-				Concurrency: w.Concurrency, Stuck: w.Stuck, obeyed: w.Obeyed,
+				Concurrency: w.Concurrency, Stuck: w.Stuck, obeyed: w.Obeyed, processes: w.Processes, refusal: w.Refusal,
 			})
 		}
 	}
@@ -74,8 +84,18 @@ type Status struct {
 	Loops     []LoopStatus     `json:"loops"`
 	Schedules []ScheduleStatus `json:"schedules"`
 	Listeners []Subscription   `json:"listeners"`
-	Paused    []string         `json:"paused"`  // queues
-	Stopped   []string         `json:"stopped"` // names of workers and loops
+	Programs  []ProgramStatus  `json:"programs"`
+	// Refusals says, for each "errand up" whose changed file has a fault, what that is.
+	Refusals []string `json:"refusals,omitempty"`
+	Paused   []string `json:"paused"`  // queues
+	Stopped  []string `json:"stopped"` // names of workers, loops and programs
+}
+
+// ProgramStatus describes one process of a program that "errand up" supervises. Its State is
+// starting, running, backoff, failing, stopping, stopped or exited.
+type ProgramStatus struct {
+	job.Process
+	Host string `json:"host"`
 }
 
 // LoopStatus describes a loop, or one instance of a loop that runs everywhere.
@@ -109,12 +129,21 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, fmt.Errorf("read the status: %w", err)
 	}
-	workers, workersErr := c.Workers(ctx)
+	members, workersErr := c.members(ctx)
+	workers := slices.DeleteFunc(slices.Clone(members), Worker.supervises)
 	listeners, listenersErr := c.Subscriptions(ctx)
 	loops, loopsErr := c.store.Records(ctx, loop.Prefix)
 	schedules, schedulesErr := c.store.Records(ctx, schedule.Prefix)
-	s := Status{workers, []LoopStatus{}, []ScheduleStatus{}, listeners,
+	s := Status{workers, []LoopStatus{}, []ScheduleStatus{}, listeners, []ProgramStatus{}, nil,
 		append([]string{}, directives.Paused()...), append([]string{}, directives.Stopped(control.NamePrefix)...)}
+	for _, m := range members {
+		for _, process := range m.processes {
+			s.Programs = append(s.Programs, ProgramStatus{process, m.Host})
+		}
+		if m.refusal != "" {
+			s.Refusals = append(s.Refusals, m.Host+": "+m.refusal)
+		}
+	}
 	for _, record := range loops {
 		state := loop.Read(record)
 		if stopped := slices.Contains(s.Stopped, state.Name); state.Held || stopped || !state.Everywhere {
@@ -153,11 +182,14 @@ func loopStatus(state loop.State, stopped bool) LoopStatus {
 	return status
 }
 
-// Names lists the workers and loops that can be stopped, started and restarted, in order.
+// Names lists the workers, loops and programs that can be stopped, started and restarted, in order.
 func (s Status) Names() []string {
 	names := slices.Clone(s.Stopped)
 	for _, w := range s.Workers {
 		names = append(append(names, w.Name), w.Loops...)
+	}
+	for _, p := range s.Programs {
+		names = append(names, p.Program)
 	}
 	for _, l := range s.Loops {
 		names = append(names, l.Name)

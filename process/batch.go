@@ -48,7 +48,7 @@ func (e Exec) HandleBatch(ctx context.Context, items []*errand.Item[json.RawMess
 			if _, known := results[words[0]]; err != nil || !known {
 				return fmt.Errorf("ERRAND_RESULTS has the line %.80q; write the ID of a job of the batch, an exit status, and perhaps a message", line)
 			}
-			results[words[0]] = e.result(status, fmt.Errorf("status %d: %s", status, strings.Join(words[2:], " ")))
+			results[words[0]] = e.reported(status, strings.Join(words[2:], " "))
 		}
 	}
 	for _, item := range items {

@@ -59,11 +59,15 @@ func (e Exec) Round(ctx context.Context) error {
 	return err
 }
 
-func (e Exec) run(ctx context.Context, input []byte, env ...string) error {
+func (e Exec) command(env ...string) *exec.Cmd {
 	cmd := proctree.Shell(e.Command)
 	cmd.Dir = e.Dir
 	cmd.Env = slices.Concat(cmd.Environ(), e.Env, env)
-	stderr := &tail{copy: e.Stderr}
+	return cmd
+}
+
+func (e Exec) run(ctx context.Context, input []byte, env ...string) error {
+	cmd, stderr := e.command(env...), &proctree.Tail{Copy: e.Stderr}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), e.Stdout, stderr
 	err := proctree.Run(ctx, cmd, time.Second)
 	if err == nil {
@@ -78,11 +82,17 @@ func (e Exec) run(ctx context.Context, input []byte, env ...string) error {
 	return err
 }
 
+// reported is the result for a status that a process has written in a line.
+func (e Exec) reported(status int, message string) error {
+	if status == 0 {
+		return nil
+	}
+	return e.result(status, fmt.Errorf("status %d: %s", status, message))
+}
+
 // result gives an exit status its meaning.
 func (e Exec) result(status int, err error) error {
 	switch status {
-	case 0:
-		return nil
 	case ExitPermanent:
 		return errand.Permanent(err)
 	case ExitSnooze:

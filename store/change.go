@@ -82,6 +82,9 @@ func (e *Edit) Result() Job {
 // TakesKey reports whether the edit gives its job a key that it did not hold.
 func (e *Edit) TakesKey() bool { return e.Op == Move && e.Key != "" && e.Key != e.Job.Key }
 
+// Delete returns the write that removes r, if it is still as it was read.
+func (r Record) Delete() Write { return Write{Name: r.Name, Guarded: true, Rev: r.Rev, Delete: true} }
+
 // Write sets a record's value and raises its revision, or deletes the record.
 type Write struct {
 	Name  string

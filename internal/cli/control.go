@@ -17,9 +17,10 @@ func (a *app) controlCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.onQueue("pause", "Keep all workers from starting the jobs of a queue", (*errand.Client).Pause),
 		a.onQueue("resume", "Let workers start the jobs of a paused queue", (*errand.Client).Resume),
-		a.onNames("stop", "Stop loops or workers between two rounds or jobs, until start", (*errand.Client).Stop),
-		a.onNames("start", "Start loops or workers that were stopped", (*errand.Client).Start),
-		a.onNames("restart", "Restart loops or workers between two rounds or jobs", (*errand.Client).Restart),
+		a.reload(),
+		a.onNames("stop", "Stop programs, or loops and workers between two rounds or jobs, until start", (*errand.Client).Stop),
+		a.onNames("start", "Start programs, loops or workers that were stopped", (*errand.Client).Start),
+		a.onNames("restart", "Restart programs, or loops and workers between two rounds or jobs", (*errand.Client).Restart),
 	}
 }
 
@@ -38,6 +39,21 @@ func (a *app) command(cmd *cobra.Command, send func(context.Context, *errand.Cli
 	return cmd
 }
 
+func (a *app) reload() *cobra.Command {
+	return &cobra.Command{
+		Use: "reload", Short: `Have every "errand up" apply what has changed in its file`, Example: "  errand reload", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withClient(cmd.Context(), refuse, func(c *errand.Client) error {
+				command, err := c.Reload(cmd.Context())
+				if err != nil {
+					return err
+				}
+				return command.Wait(cmd.Context())
+			})
+		},
+	}
+}
+
 func (a *app) onQueue(verb, short string, send func(*errand.Client, context.Context, string) (*errand.Command, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " QUEUE", Short: short, Example: "  errand " + verb + " default --wait", Args: cobra.ExactArgs(1)}
 	return a.command(cmd, func(ctx context.Context, c *errand.Client, args []string) (*errand.Command, error) {
@@ -54,12 +70,12 @@ func (a *app) onNames(verb, short string, send func(*errand.Client, context.Cont
 		Use: verb + " {NAME... | --all}", Short: short, Example: fmt.Sprintf("  errand %[1]s write-back --wait\n  errand %[1]s --all", verb),
 		Args: func(_ *cobra.Command, names []string) error {
 			if all == (len(names) > 0) {
-				return errors.New(`give the names of loops or workers, as "errand status" shows them, or --all`)
+				return errors.New(`give the names of programs, loops or workers, as "errand status" shows them, or --all`)
 			}
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "all loops and workers")
+	cmd.Flags().BoolVar(&all, "all", false, "all programs, loops and workers")
 	return a.command(cmd, func(ctx context.Context, c *errand.Client, names []string) (*errand.Command, error) {
 		if all {
 			status, err := c.Status(ctx)
@@ -67,7 +83,7 @@ func (a *app) onNames(verb, short string, send func(*errand.Client, context.Cont
 				return nil, err
 			}
 			names = status.Names()
-			note("%s: %s", verb, cmp.Or(strings.Join(names, ", "), "there is no loop or worker"))
+			note("%s: %s", verb, cmp.Or(strings.Join(names, ", "), "nothing runs"))
 		}
 		return send(c, ctx, names...)
 	})

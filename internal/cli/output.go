@@ -80,6 +80,8 @@ func jsonLines(w io.Writer) *json.Encoder {
 	return encoder
 }
 
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
 // progress is a bar on the terminal, which appears only when the work turns out to be long.
 type progress struct {
 	label string
@@ -93,7 +95,7 @@ func newProgress(label string, total int) *progress {
 }
 
 func (p *progress) set(done int) {
-	if p.bar == nil && time.Since(p.began) > 300*time.Millisecond && term.IsTerminal(int(os.Stderr.Fd())) {
+	if p.bar == nil && time.Since(p.began) > 300*time.Millisecond && isTerminal(os.Stderr) {
 		p.bar = progressbar.NewOptions(p.total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(p.label),
 			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0))
 	}

@@ -18,7 +18,7 @@ func (a *app) status() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the workers, loops, schedules and listeners of every machine",
+		Short:   "Show the programs, workers, loops, schedules and listeners of every machine",
 		Example: "  errand status",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -38,16 +38,27 @@ func (a *app) status() *cobra.Command {
 }
 
 func printStatus(s errand.Status) error {
-	if len(s.Workers) == 0 {
+	if len(s.Workers)+len(s.Programs) == 0 {
 		fmt.Print("no worker is live\n\n")
 	}
-	for _, rows := range [][][]string{workerRows(s), loopRows(s), scheduleRows(s), listenerRows(s)} {
+	for _, rows := range [][][]string{programRows(s), workerRows(s), loopRows(s), scheduleRows(s), listenerRows(s)} {
 		if len(rows) > 1 {
 			if err := printTable(os.Stdout, rows); err != nil {
 				return err
 			}
 			fmt.Println()
 		}
+	}
+	for _, p := range s.Programs {
+		if p.State == "failing" && p.Output != "" {
+			fmt.Printf("the last output of %s:\n", plain(p.Name))
+			for line := range strings.Lines(p.Output) {
+				fmt.Println("   ", plain(strings.TrimRight(line, "\r\n")))
+			}
+		}
+	}
+	for _, refusal := range s.Refusals {
+		note("a changed file was refused on %s", refusal)
 	}
 	if len(s.Paused) > 0 {
 		fmt.Println("paused queues:", plain(strings.Join(s.Paused, ", ")))
@@ -65,6 +76,18 @@ func timeOrNone(t time.Time) string {
 		return "-"
 	}
 	return localTime(t)
+}
+
+func programRows(s errand.Status) [][]string {
+	rows := [][]string{{"PROGRAM", "NAME", "STATE", "PROCESS", "SINCE", "STARTS", "LAST EXIT"}}
+	for _, p := range s.Programs {
+		process := p.Host
+		if p.PID != 0 {
+			process = place(p.Host, p.PID)
+		}
+		rows = append(rows, []string{p.Program, p.Name, p.State, process, timeOrNone(p.Since), strconv.Itoa(p.Starts), brief(p.Error, 60)})
+	}
+	return rows
 }
 
 func workerRows(s errand.Status) [][]string {

@@ -31,15 +31,19 @@ func (a *app) address() (*stores.Store, error) {
 	if address != "" {
 		return stores.Parse(address)
 	}
-	outline, err := config.ReadOutline(a.configPath)
+	path := a.configPath
+	if !config.IsTOML(path) { // a supervisord file names no store
+		path = config.FileName
+	}
+	outline, err := config.ReadOutline(path)
 	if err != nil {
 		return nil, err
 	}
 	parsed, err := stores.Parse(cmp.Or(outline.Store, "errand.db"))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", a.configPath, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return parsed.From(filepath.Dir(a.configPath)), nil
+	return parsed.From(filepath.Dir(path)), nil
 }
 
 // commandEnv lets the commands that a worker runs reach its store with errand, from any folder.
@@ -65,11 +69,11 @@ func open(ctx context.Context, address *stores.Store, missing ifMissing) (store.
 	return st, err
 }
 
-// withStore opens the store for the time of use.
-func (a *app) withStore(ctx context.Context, missing ifMissing, use func(store.Store) error) error {
+// open returns neither a store nor an error if ctx ends while it awaits the store.
+func (a *app) open(ctx context.Context, missing ifMissing) (store.Store, error) {
 	address, err := a.address()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	st, err := open(ctx, address, missing)
 	for noted := (time.Time{}); missing == await && errors.Is(err, store.ErrUnavailable); st, err = open(ctx, address, missing) {
@@ -80,15 +84,17 @@ func (a *app) withStore(ctx context.Context, missing ifMissing, use func(store.S
 		wake.Sleep(ctx, 500*time.Millisecond)
 	}
 	if missing == await && err != nil && ctx.Err() != nil {
-		return nil // stopped before it had begun
-	} else if err != nil {
-		return err
+		return nil, nil
 	}
-	return errors.Join(use(st), st.Close())
+	return st, err
 }
 
+func logger() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }
+
 func (a *app) withClient(ctx context.Context, missing ifMissing, use func(*errand.Client) error) error {
-	return a.withStore(ctx, missing, func(st store.Store) error {
-		return use(errand.New(st, errand.Logger(slog.New(slog.NewTextHandler(os.Stderr, nil)))))
-	})
+	st, err := a.open(ctx, missing)
+	if st == nil {
+		return err
+	}
+	return errors.Join(use(errand.New(st, errand.Logger(logger()))), st.Close())
 }

@@ -1,36 +1,49 @@
 package cli
 
 import (
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/errand/errand"
 	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/proctree"
+	"github.com/errand/errand/internal/up"
 	"github.com/errand/errand/process"
+	"github.com/errand/errand/store"
 )
 
 func (a *app) up() *cobra.Command {
 	var check, stopWhenEmpty bool
 	cmd := &cobra.Command{
 		Use:   "up",
-		Short: "Run all that errand.toml describes",
-		Long: `Run the tasks, listeners, schedules, loops and expiry subscribers of errand.toml, until SIGINT or
-SIGTERM. Run it on as many machines as you like. "errand restart" makes it read the file again.`,
+		Short: "Run all that errand.toml or a supervisord file describes",
+		Long: `Run the tasks, listeners, schedules, loops, expiry subscribers and programs of errand.toml, or the
+programs of a supervisord file, until SIGINT or SIGTERM. Run it on as many machines as you like.
+"errand reload" and SIGHUP apply what has changed in the file.`,
 		Example: `  errand init && errand up
-  errand up -c /etc/shop/errand.toml --check`,
+  errand up -c /etc/supervisor/supervisord.conf --check`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := proctree.BeInit(); err != nil {
+				return err
+			}
 			file, err := a.readConfig()
-			if errors.Is(err, fs.ErrNotExist) {
+			if _, missing := os.Stat(a.configPath); errors.Is(missing, fs.ErrNotExist) {
 				return fmt.Errorf(`%w; "errand init" writes one`, err)
 			} else if err != nil {
 				return err
+			}
+			if len(file.Ignored) > 0 {
+				note("these have no meaning here: %s", strings.Join(file.Ignored, ", "))
 			}
 			if _, err := a.address(); err != nil || check {
 				if err == nil {
@@ -38,23 +51,14 @@ SIGTERM. Run it on as many machines as you like. "errand restart" makes it read 
 				}
 				return err
 			}
-			more := []errand.RunOption{errand.Hurry(a.hurry)}
-			if stopWhenEmpty {
-				more = append(more, errand.StopWhenEmpty())
-			}
-			return a.withClient(cmd.Context(), await, func(c *errand.Client) error {
-				for {
-					note("running %s: %s", a.configPath, file.Summary())
-					if err := c.Run(cmd.Context(), append(file.Options, more...)...); !errors.Is(err, errand.ErrRestart) {
-						return err
-					}
-					if changed, err := a.readConfig(); err != nil {
-						note("%s\nthe restart goes on with the file as it was", err)
-					} else {
-						file = changed
-					}
-				}
-			})
+			hangup := make(chan os.Signal, 1)
+			signal.Notify(hangup, syscall.SIGHUP)
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader of its output that ends must not end the programs
+			note("running %s: %s", a.configPath, file.Summary())
+			return (&up.Up{
+				Path: a.configPath, Read: a.readConfig, Log: logger(), Hurry: a.hurry, Hangup: hangup, StopWhenEmpty: stopWhenEmpty,
+				Open: func(ctx context.Context) (store.Store, error) { return a.open(ctx, await) },
+			}).Run(cmd.Context(), file)
 		},
 	}
 	cmd.Flags().StringVarP(&a.configPath, "config", "c", config.FileName, "the `file` to run")

@@ -100,8 +100,8 @@ func TestRestartReadsTheFileAgainAndStopHoldsThroughIt(t *testing.T) {
 		stopped := len(s.lines("beats"))
 		testenv.Equal(t, "rounds that have ended", len(s.lines("ends")), stopped)
 
-		s.configure("[loop.beat]\nevry = 1")
-		run(t, s.dir, "restart", "worker", "--wait", "--store", s.address)
+		s.configure("[loop.beat]\nevery = \"1s\"\nexec = \"true\"\nevry = 1")
+		fails(t, "no such key", "reload", "--store", s.address)
 		has(t, process.Output.String(), "goes on with the file as it was")
 		s.configure(fmt.Sprintf(loop, "new"))
 		run(t, s.dir, "restart", "--all", "--wait")

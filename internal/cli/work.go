@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/internal/parse"
@@ -75,13 +76,7 @@ Exit status 0 finishes the job, and 65 fails it for good. 75 runs it again after
 				if !cmd.Flags().Changed("queue") {
 					warnOfOtherQueues(cmd.Context(), c)
 				}
-				for {
-					// Each job starts its command afresh, so there is nothing that a new process would load.
-					if err := c.Run(cmd.Context(), options...); !errors.Is(err, errand.ErrRestart) {
-						return err
-					}
-					note("restarted")
-				}
+				return runThroughRestarts(cmd.Context(), c, options)
 			})
 		},
 	}
@@ -98,6 +93,25 @@ Exit status 0 finishes the job, and 65 fails it for good. 75 runs it again after
 	flags.StringVar(&name, "name", "worker", "the `name` by which stop, start and restart know this worker")
 	flags.BoolVar(&stopWhenEmpty, "stop-when-empty", false, "exit once no job is ready or running")
 	return cmd
+}
+
+// runThroughRestarts starts a new worker as soon as a restart begins. Each job starts its command
+// afresh, so there is nothing that a new process would load.
+func runThroughRestarts(ctx context.Context, c *errand.Client, options []errand.RunOption) error {
+	var workers errgroup.Group
+	var start func()
+	start = func() {
+		workers.Go(func() error {
+			err := c.Run(ctx, append(slices.Clip(options), errand.HandOver(context.Background(), start))...)
+			if errors.Is(err, errand.ErrRestart) {
+				note("restarted")
+				return nil
+			}
+			return err
+		})
+	}
+	start()
+	return workers.Wait()
 }
 
 // queueList is the value of --queue. With no names, it is all queues.

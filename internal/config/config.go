@@ -1,17 +1,20 @@
-// Package config reads errand.toml. It reports all that is wrong with a file at once, each fault with
-// its line.
+// Package config reads errand.toml and supervisord's files. It reports all that is wrong with a file
+// at once, each fault with its line.
 package config
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/agnivade/levenshtein"
@@ -20,13 +23,14 @@ import (
 	"github.com/errand/errand/expiry"
 	"github.com/errand/errand/internal/parse"
 	"github.com/errand/errand/internal/schedule"
+	"github.com/errand/errand/internal/supervise"
 	"github.com/errand/errand/process"
 )
 
 // FileName is where commands look for the configuration, in the working folder.
 const FileName = "errand.toml"
 
-var sections = []string{"task", "listener", "cron", "loop", "expiry"}
+var sections = []string{"task", "listener", "cron", "loop", "expiry", "program"}
 
 // Outline is what commands other than "errand up" need of the file.
 type Outline struct {
@@ -58,8 +62,14 @@ func ReadOutline(path string) (Outline, error) {
 
 // Config is a whole file that has no fault.
 type Config struct {
-	// Options runs all that the file describes.
-	Options []errand.RunOption
+	// Work returns the options of one Run for all but the programs, and what to call after that Run.
+	// It is nil if there are only programs.
+	Work func() (options []errand.RunOption, release func())
+	// Digest changes when the work does.
+	Digest   string
+	Programs []supervise.Program
+	Ignored  []string // what a supervisord file has that means nothing here
+	grace    time.Duration
 	// Counts has the number of sections of each kind.
 	Counts map[string]int
 }
@@ -67,13 +77,21 @@ type Config struct {
 // reader turns sections into options.
 type reader struct {
 	Config
-	command process.Exec                   // all of a command but its text
-	tasks   map[string][]errand.TaskOption // the options of each [task], once it is known
-	failsTo map[string]string
+	options  []errand.RunOption
+	releases []func()
+	command  process.Exec                   // all of a command but its text
+	tasks    map[string][]errand.TaskOption // the options of each [task], once it is known
+	failsTo  map[string]string
 }
+
+// IsTOML tells errand.toml and its like from supervisord's files.
+func IsTOML(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
 
 // Read reads a file. command gives the folder, environment and output of its commands.
 func Read(path string, command process.Exec) (*Config, error) {
+	if !IsTOML(path) {
+		return readSupervisord(path)
+	}
 	top, err := readDocument(path)
 	if err != nil {
 		return nil, err
@@ -82,12 +100,13 @@ func Read(path string, command process.Exec) (*Config, error) {
 }
 
 func read(top *table, command process.Exec) (*Config, error) {
-	r := &reader{Config{Counts: map[string]int{}}, command, map[string][]errand.TaskOption{}, map[string]string{}}
+	r := &reader{Config: Config{Counts: map[string]int{}}, command: command, tasks: map[string][]errand.TaskOption{}, failsTo: map[string]string{}}
 	top.text("store")
+	r.grace = top.duration("grace", errand.DefaultGrace)
 	for key, option := range map[string]errand.RunOption{
 		"name":        errand.Name(cmp.Or(top.text("name"), "worker")),
 		"concurrency": errand.Concurrency(top.number("concurrency", max(runtime.NumCPU(), 4), 1, 10_000)),
-		"grace":       errand.Grace(top.duration("grace", errand.DefaultGrace)),
+		"grace":       errand.Grace(r.grace),
 		"lease":       errand.Lease(top.duration("lease", errand.DefaultLease)),
 	} {
 		r.add(top, key, option)
@@ -106,16 +125,59 @@ func read(top *table, command process.Exec) (*Config, error) {
 			r.Counts[sections[i]]++
 		}
 	}
+	if len(r.Counts) > 0 {
+		r.Work = r.work(top)
+	}
+	for _, section := range all["program"] {
+		r.addProgram(section, nil, programDefaults{dir: command.Dir, logDir: StateDir(top.doc.path), umask: -1})
+		section.finish()
+	}
 	top.finish()
 	if len(r.Counts) == 0 && len(top.doc.faults) == 0 {
-		return nil, fmt.Errorf("%s describes nothing to run; add a [task.NAME] or a [loop.NAME]", top.doc.path)
+		return nil, fmt.Errorf("%s describes nothing to run; add a [task.NAME], [loop.NAME] or [program.NAME]", top.doc.path)
 	}
 	return &r.Config, top.doc.err()
 }
 
+// work also sets the digest. Two runs of one file may overlap, and share its pools until the last ends.
+func (r *reader) work(top *table) func() ([]errand.RunOption, func()) {
+	values := maps.Clone(top.values)
+	maps.DeleteFunc(values, func(key string, _ any) bool { return sameKey(key, "program") })
+	r.Digest = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, values)))
+	var mu sync.Mutex
+	users := 0
+	return func() ([]errand.RunOption, func()) {
+		mu.Lock()
+		defer mu.Unlock()
+		users++
+		return slices.Clip(r.options), func() {
+			mu.Lock()
+			defer mu.Unlock()
+			if users--; users == 0 {
+				for _, release := range r.releases {
+					release()
+				}
+			}
+		}
+	}
+}
+
+// StopTime is the longest that a shutdown can take.
+func (c *Config) StopTime() time.Duration {
+	levels := map[int]time.Duration{}
+	for _, p := range c.Programs {
+		levels[p.Priority] = max(levels[p.Priority], p.Processes[0].StopWait)
+	}
+	var total time.Duration
+	for _, wait := range levels {
+		total += wait
+	}
+	return max(total, c.grace)
+}
+
 // add has the library check an option too, unless the section's fault is known.
 func (r *reader) add(t *table, key string, option errand.RunOption) {
-	if r.Options = append(r.Options, option); !t.faulty {
+	if r.options = append(r.options, option); !t.faulty {
 		t.fail(key, errand.CheckRun(option, errand.HandleAny(r.command.Handle)))
 	}
 }
@@ -185,5 +247,5 @@ func (c *Config) Summary() string {
 			parts = append(parts, fmt.Sprintf("%d [%s]", n, kind))
 		}
 	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "nothing yet")
 }

@@ -59,7 +59,9 @@ func TestFileReadsTheSameHoweverItWasTyped(t *testing.T) {
 		config, err := readText(t, text)
 		testenv.Must(t, err)
 		c := testenv.NewClient(t, memory.New())
-		c.Drain(config.Options...)
+		options, release := config.Work()
+		c.Drain(options...)
+		release()
 		status, err := c.Status(t.Context())
 		testenv.Must(t, err)
 		testenv.Equal(t, name, []any{config.Summary(), status.Listeners, status.Schedules[0].Zone, status.Schedules[0].Next.UTC().Hour()}, []any{
@@ -95,6 +97,10 @@ func TestFaultIsNamedWithItsLineAndTheNearestName(t *testing.T) {
 		{"redis://", "http://", `:26: expiry.orders: expiry "orders": the URL starts with "http://"`},
 		{`/0"`, "/0", ":27: this is not valid TOML"},
 		{"上传", "\xc9\xcf", "save the file as UTF-8"},
+		{`exec = "true"`, "exec = 'a'\npool = 'b'", `:9: task.alert: it needs exactly one of "exec", "pool" and "url"`},
+		{`exec = "true"`, "url = 'http://me:s3cret@127.0.0.1:1'\nsecret = 's3cret'", ":10: task.alert.url: the secret is not 24 to 64 bytes"},
+		{`exec = "true"`, "pool = 'b'\nmax_memory = 'lots'", `:11: task.alert.max_memory: size "lots" cannot be read`},
+		{"[loop.flush]", "[program.a]\ncommand = 'go'\nnumproc = 2\n[loop.flush]", `:24: program.a.numproc: there is no such key; the nearest is "numprocs"`},
 		{clean, "# nothing\n", "describes nothing to run"},
 	} {
 		_, err := readText(t, strings.Replace(clean, test.old, test.new, 1))
@@ -116,13 +122,15 @@ func FuzzRead(f *testing.F) {
 		if err != nil && (!strings.HasPrefix(err.Error(), FileName) || strings.HasPrefix(err.Error(), FileName+":0:")) {
 			t.Fatalf("the error names no place: %v", err)
 		}
-		if err == nil && errand.CheckRun(config.Options...) != nil && !strings.Contains(text, ":on-failure") {
-			t.Fatalf("the file passes, and does not run: %v", errand.CheckRun(config.Options...))
+		if err == nil && config.Work != nil {
+			options, _ := config.Work()
+			testenv.Must(t, errand.CheckRun(options...))
 		}
 	})
 }
 
 func TestFilesInTheDocsAreValid(t *testing.T) {
+	t.Setenv("INVOICE_SECRET", "whsec_"+strings.Repeat("A", 32))
 	for _, block := range testenv.DocBlocks(t, "../..", "toml") {
 		if _, err := readText(t, block.Text); err != nil {
 			t.Errorf("%s: %v", block.File, err)

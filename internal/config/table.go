@@ -21,11 +21,12 @@ import (
 	"github.com/errand/errand/internal/parse"
 )
 
-// document is a TOML file that knows the line of each key, and collects what is wrong with it.
+// document is a file that knows the line of each key, and collects what is wrong with it.
 type document struct {
 	path   string
 	lines  map[string]int // by the parts of a key, joined with NUL
 	faults []fault
+	ini    bool
 }
 
 type fault struct {
@@ -35,14 +36,22 @@ type fault struct {
 
 const maxFile = 4 << 20
 
-// readDocument returns the file's top table.
-func readDocument(path string) (*table, error) {
+func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(parse.Text(file), maxFile+1))
+	if len(text) > maxFile {
+		return nil, fmt.Errorf("%s is past the limit of 4 MiB", path)
+	}
+	return text, err
+}
+
+// readDocument returns a TOML file's top table.
+func readDocument(path string) (*table, error) {
+	text, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -50,9 +59,6 @@ func readDocument(path string) (*table, error) {
 }
 
 func parseDocument(path string, text []byte) (*table, error) {
-	if len(text) > maxFile {
-		return nil, fmt.Errorf("%s is past the limit of 4 MiB", path)
-	}
 	top := &table{doc: &document{path: path, lines: map[string]int{}}}
 	if err := toml.Unmarshal(text, &top.values); err != nil {
 		line, cause := 1, strings.TrimPrefix(err.Error(), "toml: ")
@@ -97,11 +103,13 @@ func (d *document) err() error {
 
 // table reads a table's values by key, in any letter case. The keys that were asked for are the valid ones.
 type table struct {
-	doc    *document
-	path   []string
-	values map[string]any
-	asked  []string
-	faulty bool
+	doc     *document
+	path    []string
+	values  map[string]any
+	asked   []string
+	faulty  bool
+	line    int                           // of an INI section's header
+	through func(key, text string) string // a further expansion, if any
 }
 
 func (t *table) name() string { return t.path[len(t.path)-1] }
@@ -135,7 +143,7 @@ func (t *table) fail(key string, err error) {
 	for n := len(path); line == 0 && n > 0; n-- {
 		line = t.doc.lines[strings.Join(path[:n], "\x00")]
 	}
-	t.doc.faults = append(t.doc.faults, fault{line, fmt.Errorf("%s: %w", strings.Join(path, "."), err)})
+	t.doc.faults = append(t.doc.faults, fault{cmp.Or(line, t.line), fmt.Errorf("%s: %w", strings.Join(path, "."), err)})
 }
 
 func (t *table) value(key string) (any, bool) {
@@ -200,7 +208,7 @@ func (t *table) raw(key string) string {
 		for _, part := range value {
 			parts = append(parts, fmt.Sprint(part))
 		}
-		if key == "backoff" {
+		if key == "backoff" || key == "exitcodes" {
 			return strings.Join(parts, ",")
 		}
 		t.fail(key, errors.New("it must be a single value, not a list"))
@@ -213,9 +221,19 @@ func (t *table) raw(key string) string {
 var variable = regexp.MustCompile(`\$?\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
 // text is raw with ${NAME} and ${NAME:-default} filled in from the environment. $${ stands for ${.
-func (t *table) text(key string) string { return t.expand(key, t.raw(key)) }
+func (t *table) text(key string) string { return t.fill(key, t.raw(key)) }
+
+func (t *table) fill(key, text string) string {
+	if text = t.expand(key, text); t.through != nil {
+		text = t.through(key, text)
+	}
+	return text
+}
 
 func (t *table) expand(key, text string) string {
+	if t.doc.ini {
+		return text
+	}
 	return variable.ReplaceAllStringFunc(text, func(match string) string {
 		parts := variable.FindStringSubmatch(match)
 		value, set := os.LookupEnv(parts[1])
@@ -226,6 +244,8 @@ func (t *table) expand(key, text string) string {
 			return parts[2][2:]
 		case !set:
 			t.fail(key, fmt.Errorf("the environment variable %s is not set", parts[1]))
+		case t.through != nil:
+			return strings.ReplaceAll(value, "%", "%%") // so that it is not expanded again
 		}
 		return value
 	})
@@ -267,6 +287,18 @@ func (t *table) number(key string, fallback, lowest, highest int) int {
 		return n, nil
 	})
 }
+
+func readBool(text string) (bool, error) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, fmt.Errorf("%.30q is neither true nor false", text)
+}
+
+func (t *table) boolean(key string, fallback bool) bool { return parsed(t, key, fallback, readBool) }
 
 // choice returns one of the words; the first is the default.
 func (t *table) choice(key string, words ...string) string {

@@ -6,16 +6,44 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/internal/parse"
+	"github.com/errand/errand/process"
 )
 
 // The sections that run commands.
 
+// handler reads the one of exec, pool and url that a task has.
+func (r *reader) handler(t *table, command process.Exec) func(context.Context, *errand.Job) error {
+	exec, pool, url := t.raw("exec"), t.raw("pool"), t.text("url")
+	switch given := slices.DeleteFunc([]string{exec, pool, url}, func(s string) bool { return strings.TrimSpace(s) == "" }); {
+	case len(given) != 1 && !t.faulty:
+		t.fail("", errors.New(`it needs exactly one of "exec", "pool" and "url"`))
+	case pool != "":
+		command.Command = pool
+		p := &process.Pool{Exec: command, MaxJobs: t.number("max_jobs", 0, 0, 1<<30), MaxMemory: parsed(t, "max_memory", 0, parse.Bytes)}
+		r.releases = append(r.releases, p.Close)
+		return p.Handle
+	case url != "":
+		u, err := process.NewURL(url, t.required("secret", t.text))
+		if !t.faulty {
+			t.fail("url", err)
+		}
+		if err == nil {
+			r.releases = append(r.releases, u.Close)
+			return u.Handle
+		}
+	}
+	return command.Handle
+}
+
 func (r *reader) task(t *table) {
-	command := r.exec(t)
+	command := r.command
+	command.Command = t.raw("exec")
 	options := []errand.TaskOption{
 		errand.Queue(cmp.Or(t.text("queue"), errand.DefaultQueue)),
 		errand.Tries(t.number("tries", errand.DefaultTries, 1, errand.MaxTries)),
@@ -27,8 +55,11 @@ func (r *reader) task(t *table) {
 	}
 	r.tasks[t.name()] = options
 	task := errand.NewTask[json.RawMessage](t.name(), options...)
-	handler := task.Handle(func(ctx context.Context, _ json.RawMessage) error { return command.Handle(ctx, errand.JobFrom(ctx)) })
-	if size, wait := t.number("batch", 0, 1, errand.MaxBatch), t.duration("batch_wait", time.Second); size > 0 {
+	handle := r.handler(t, command)
+	handler := task.Handle(func(ctx context.Context, _ json.RawMessage) error { return handle(ctx, errand.JobFrom(ctx)) })
+	if size, wait := t.number("batch", 0, 1, errand.MaxBatch), t.duration("batch_wait", time.Second); size > 0 && command.Command == "" {
+		t.fail("batch", errors.New(`only a task with "exec" can have batches`))
+	} else if size > 0 {
 		handler = task.HandleBatch(size, wait, command.HandleBatch)
 	} else if _, given := t.written("batch_wait"); given && !t.faulty {
 		t.fail("batch_wait", errors.New(`it means nothing without "batch"`))
@@ -64,7 +95,7 @@ func (r *reader) pushFailed(ctx context.Context, task string) error {
 func (r *reader) loop(t *table) {
 	command, timeout := r.exec(t), t.duration("timeout", errand.DefaultTimeout)
 	var options []errand.LoopOption
-	if t.choice("everywhere", "false", "true") == "true" {
+	if t.boolean("everywhere", false) {
 		options = append(options, errand.Everywhere())
 	}
 	var every time.Duration

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
@@ -21,10 +22,15 @@ const (
 	Prefix = "control/"
 	// Cancels is written when a running job is cancelled, so that workers check their leases.
 	Cancels = Prefix + "cancel"
+	// Reload is written to have every "errand up" read its file again.
+	Reload = Prefix + "reload"
 	// QueuePrefix is followed by a queue, and NamePrefix by the name of a worker or loop.
 	QueuePrefix = Prefix + "queue/"
 	NamePrefix  = Prefix + "name/"
 )
+
+// Interval is how often the directives are read, and so how soon they take effect.
+const Interval = 400 * time.Millisecond
 
 // Directive is what is wanted of a queue, or of all workers and loops of a name.
 type Directive struct {
@@ -68,7 +74,7 @@ func (d Directives) Stopped(prefix string) (names []string) {
 // Paused returns the paused queues, in order.
 func (d Directives) Paused() []string { return d.Stopped(QueuePrefix) }
 
-// Board shows a process's loops the directives, and collects what they have obeyed.
+// Board shows a process's loops or programs the directives, and collects what they have obeyed.
 // The zero value is ready to use.
 type Board struct {
 	// Changes is sent when the directives or the obeyed generations change.
@@ -83,10 +89,24 @@ type Board struct {
 func (b *Board) Post(directives Directives) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !maps.Equal(directives, b.directives) {
+	if b.directives == nil || !maps.Equal(directives, b.directives) {
 		b.directives = directives
 		b.Changes.Send()
 	}
+}
+
+// Informed reports whether directives have ever been posted.
+func (b *Board) Informed() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.directives != nil
+}
+
+// Reloads returns the generation of the request to reload.
+func (b *Board) Reloads() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.directives[Reload].Generation
 }
 
 // For returns the directive for a name.

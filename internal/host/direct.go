@@ -15,12 +15,9 @@ import (
 	"github.com/errand/errand/store"
 )
 
-// directInterval is how often the directives are read, and so how soon they take effect.
-const directInterval = 400 * time.Millisecond
-
 // directLoop passes on directives, and keeps the worker's record up to date.
 func (h *host) directLoop(ctx context.Context) {
-	for live := true; live; live = h.changed.Wait(ctx, min(directInterval, h.Lease/6)) {
+	for live := true; live; live = h.changed.Wait(ctx, min(control.Interval, h.Lease/6)) {
 		if directives, err := outage.Call(ctx, h.Link, control.Read, store.Tx(h.Store)); err == nil {
 			h.direct(directives)
 		}
@@ -32,18 +29,6 @@ func (h *host) directLoop(ctx context.Context) {
 			}
 		}
 	}
-}
-
-func (h *host) farewell(ctx context.Context) {
-	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	if own, err := h.Record(farewell, job.WorkerPrefix+h.id); err == nil && own.Rev > 0 {
-		_, _ = h.Apply(farewell, deletion(own)) // otherwise it lapses
-	}
-}
-
-func deletion(r store.Record) store.Change {
-	return store.Change{Writes: []store.Write{{Name: r.Name, Guarded: true, Rev: r.Rev, Delete: true}}}
 }
 
 // direct gives the workers their orders, and notes the directives that no running job stands against.

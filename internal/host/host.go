@@ -37,6 +37,9 @@ type Config struct {
 	Grace         time.Duration
 	Hurry         <-chan struct{} // ends the grace time early
 	StopWhenEmpty bool
+	// Retire begins a restart when it ends, and Successor is called when one begins. Both may be nil.
+	Retire    context.Context
+	Successor func()
 	// Hasten is sent, again and again, while jobs are running that no others will follow.
 	Hasten *wake.Hub
 }
@@ -69,7 +72,11 @@ func Run(ctx context.Context, config Config) error {
 	defer endSoft(nil)
 	h.restart, h.ending = func() { endSoft(ErrRestart) }, func() error { return context.Cause(soft) }
 	defer context.AfterFunc(soft, h.changed.Send)()
-	defer h.farewell(ctx)
+	if h.Successor != nil {
+		h.restart = sync.OnceFunc(func() { endSoft(ErrRestart); h.Successor() })
+		defer context.AfterFunc(h.Retire, h.restart)()
+	}
+	defer h.Forget(ctx, job.WorkerPrefix+h.id)
 	if !h.begin(ctx) {
 		return nil
 	}
@@ -120,7 +127,8 @@ func (h *host) graceTime(ctx, needed context.Context) {
 	}
 }
 
-// runParts ends the workers with soft. At a restart, all else goes on until they have finished.
+// runParts ends the workers with soft. At a restart, all else goes on until they have finished or,
+// if there is a successor, until that has had time to start.
 func (h *host) runParts(ctx, soft, hard context.Context) error {
 	ctx, end := context.WithCancel(ctx)
 	var parts, workers sync.WaitGroup
@@ -143,7 +151,9 @@ func (h *host) runParts(ctx, soft, hard context.Context) error {
 		for _, serve := range h.Services {
 			parts.Go(func() { serve(ctx, h.Store, h.Log) })
 		}
-		<-soft.Done()
+		if <-soft.Done(); h.Successor != nil {
+			defer time.AfterFunc(time.Second, end).Stop()
+		}
 	}
 	workers.Wait()
 	end()

@@ -38,7 +38,7 @@ func (h *host) forget(ctx context.Context, prefix string, dead func(store.Record
 	records, _ := outage.Call(ctx, h.Link, h.Store.Records, prefix)
 	for _, r := range records {
 		if dead(r) {
-			_, _ = h.Apply(ctx, deletion(r))
+			_, _ = h.Apply(ctx, store.Change{Writes: []store.Write{r.Delete()}})
 		}
 	}
 }

@@ -39,11 +39,29 @@ type Worker struct {
 	Schedules []string `json:"schedules,omitempty"`
 	Forms     []string `json:"forms,omitempty"` // of the schedules
 	Ending    bool     `json:"ending,omitempty"`
+	// Processes and Refusal are those of an "errand up", whose record has no name.
+	Processes []Process `json:"processes,omitempty"`
+	Refusal   string    `json:"refusal,omitempty"`
 	// Obeyed has, for each directive, the latest generation that the worker has carried out.
 	Obeyed      map[string]int64 `json:"obeyed,omitempty"`
 	Concurrency int              `json:"concurrency"`
 	Stuck       []string         `json:"stuck,omitempty"` // jobs whose handlers ignore their context
 	Lease       time.Duration    `json:"lease"`
+}
+
+// Process is the state of one process of a supervised program.
+type Process struct {
+	Program string    `json:"program"`
+	Group   string    `json:"group"`
+	Name    string    `json:"name"`
+	State   string    `json:"state"`
+	PID     int       `json:"pid,omitempty"`
+	Since   time.Time `json:"since,omitzero"` // its last start
+	Starts  int       `json:"starts"`
+	Error   string    `json:"error,omitempty"`  // why its last run ended
+	Output  string    `json:"output,omitempty"` // the end of that run's output, until it is up again
+	Stdout  string    `json:"stdout,omitempty"` // the paths of its logs
+	Stderr  string    `json:"stderr,omitempty"`
 }
 
 // Write returns the write that announces the worker.

@@ -53,6 +53,15 @@ func (l *Link) Record(ctx context.Context, name string) (store.Record, error) {
 	return records[0], err
 }
 
+// Forget deletes a record on the way out, also if ctx has ended. If that fails, the record lapses.
+func (l *Link) Forget(ctx context.Context, name string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if record, err := l.Record(ctx, name); err == nil && record.Rev > 0 {
+		_, _ = l.Apply(ctx, store.Change{Writes: []store.Write{record.Delete()}})
+	}
+}
+
 func (l *Link) failed(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

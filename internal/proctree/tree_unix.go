@@ -41,6 +41,11 @@ func Start(cmd *exec.Cmd) (*Tree, error) {
 // Terminate asks every process of the tree to stop.
 func (t *Tree) Terminate() { _ = syscall.Kill(-t.group, syscall.SIGTERM) }
 
+// Signal sends a signal to the root, or to every process of the tree.
+func (t *Tree) Signal(signal syscall.Signal, all bool) {
+	_ = syscall.Kill(map[bool]int{false: t.group, true: -t.group}[all], signal)
+}
+
 // Kill ends every process of the tree.
 func (t *Tree) Kill() { _ = syscall.Kill(-t.group, syscall.SIGKILL) }
 

@@ -69,6 +69,18 @@ func (t *Tree) start(cmd *exec.Cmd) error {
 // Terminate asks every process of the tree to stop.
 func (t *Tree) Terminate() { _ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, t.pid) }
 
+// Signal kills the tree, or asks it to stop. Windows has nothing in between.
+func (t *Tree) Signal(signal syscall.Signal, _ bool) {
+	if signal == syscall.SIGKILL {
+		t.Kill()
+	} else {
+		t.Terminate()
+	}
+}
+
+// BeInit has nothing to do on Windows.
+func BeInit() error { return nil }
+
 // Kill ends every process of the tree.
 func (t *Tree) Kill() { _ = windows.TerminateJobObject(t.job, 1) }
 

@@ -27,7 +27,7 @@ func Status(err error) int {
 	return 0
 }
 
-// Process is a copy of the test program that plays a role.
+// Process is a program that a test has started.
 type Process struct {
 	Output *Log
 	cmd    *exec.Cmd
@@ -35,14 +35,32 @@ type Process struct {
 	t      testing.TB
 }
 
-// Spawn starts a process in dir, and kills it when the test ends.
+// Spawn starts a copy of the test program in dir, to play a role.
 func Spawn(t testing.TB, dir, role string, args ...string) *Process {
 	t.Helper()
 	program, err := os.Executable()
 	Must(t, err)
-	p := &Process{newLog(t, role+" "+strings.Join(args, " ")), exec.Command(program, args...), make(chan struct{}), t}
-	p.cmd.Env = append(os.Environ(), roleVariable+"="+role, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = dir, p.Output, p.Output, time.Second
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), roleVariable+"="+role)
+	return Start(t, cmd)
+}
+
+// Program returns the path of a program that a test needs.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, "%v", err)
+	}
+	return path
+}
+
+// Start starts cmd, and kills it when the test ends.
+func Start(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
+	p := &Process{newLog(t, strings.Join(cmd.Args[1:], " ")), cmd, make(chan struct{}), t}
+	p.cmd.Env = append(cmd.Environ(), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = p.Output, p.Output, time.Second
 	Must(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // Wait below gives the status
@@ -51,6 +69,9 @@ func Spawn(t testing.TB, dir, role string, args ...string) *Process {
 	t.Cleanup(p.Kill)
 	return p
 }
+
+// PID returns the process's ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Signal sends a signal.
 func (p *Process) Signal(signal os.Signal) {

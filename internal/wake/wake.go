@@ -31,14 +31,21 @@ func (s Signal) Clear() {
 
 // Wait returns when s is sent, d has passed or ctx ends. It reports whether ctx is still live.
 func (s Signal) Wait(ctx context.Context, d time.Duration) bool {
+	s.Came(ctx, d)
+	return ctx.Err() == nil
+}
+
+// Came is Wait, but reports whether s was sent.
+func (s Signal) Came(ctx context.Context, d time.Duration) bool {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
 	case <-s:
+		return true
 	case <-timer.C:
 	case <-ctx.Done():
 	}
-	return ctx.Err() == nil
+	return false
 }
 
 // Sleep waits for d or the end of ctx, and reports whether ctx is still live.

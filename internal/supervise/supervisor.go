@@ -1,0 +1,103 @@
+package supervise
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/errand/errand/internal/control"
+	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/wake"
+)
+
+// Supervisor runs the programs that it was last given. What it runs comes from there alone; the board
+// can only say which of them to stop, start or restart.
+type Supervisor struct {
+	Board   *control.Board
+	Changed wake.Signal // sent when what Describe would say has changed
+
+	log     *slog.Logger
+	hurry   context.Context
+	logs    logs
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	programs []*program // by priority
+	leaving  []*program // no longer wanted, and perhaps still stopping
+}
+
+// New returns a supervisor with no programs. When hurry ends, processes that are being stopped are killed.
+func New(hurry context.Context, log *slog.Logger) *Supervisor {
+	return &Supervisor{Board: &control.Board{}, Changed: wake.NewSignal(), log: log, hurry: hurry, logs: logs{log: log, files: map[string]*logFile{}}}
+}
+
+// Apply stops the programs that are gone or have changed, and starts the new ones. It leaves the rest
+// alone, and waits for nothing.
+func (s *Supervisor) Apply(configs []Program) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.Changed.Send()
+	s.leaving = slices.DeleteFunc(s.leaving, func(p *program) bool { return closed(p.ended) })
+	kept := map[string]*program{}
+	for _, p := range s.programs {
+		if slices.ContainsFunc(configs, func(c Program) bool { return c.Name == p.Name && reflect.DeepEqual(c, p.Program) }) {
+			kept[p.Name] = p
+		} else {
+			p.end()
+			s.leaving = append(s.leaving, p)
+		}
+	}
+	s.programs = nil
+	for _, config := range slices.SortedStableFunc(slices.Values(configs), func(a, b Program) int { return cmp.Compare(a.Priority, b.Priority) }) {
+		if kept[config.Name] == nil {
+			kept[config.Name] = s.adopt(config, slices.DeleteFunc(slices.Clone(s.leaving), func(p *program) bool { return p.Name != config.Name }))
+		}
+		s.programs = append(s.programs, kept[config.Name])
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func awaitEnd(programs []*program) {
+	for _, p := range programs {
+		<-p.ended
+	}
+}
+
+// Close stops all programs, those of one priority together, and waits for their processes.
+// No Apply may run beside it.
+func (s *Supervisor) Close() {
+	var level []*program
+	for _, p := range slices.Backward(s.programs) {
+		if len(level) > 0 && level[0].Priority != p.Priority {
+			awaitEnd(level)
+			level = nil
+		}
+		p.end()
+		level = append(level, p)
+	}
+	s.running.Wait()
+}
+
+// Describe lists the processes of all programs, and after them the replaced ones that are still stopping.
+func (s *Supervisor) Describe() (processes []job.Process) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.programs {
+		processes = append(processes, p.describe()...)
+	}
+	for _, p := range s.leaving {
+		processes = append(processes, slices.DeleteFunc(p.describe(), func(process job.Process) bool { return process.PID == 0 })...)
+	}
+	return processes
+}
