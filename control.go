@@ -170,7 +170,7 @@ func (command *Command) failures(members []Worker) (err error) {
 				err = errors.Join(err, fmt.Errorf("%s did not start on %s, and will be tried again: %s", p.Name, m.Host, p.Error))
 			}
 		}
-		if m.refusal != "" && (reload || len(command.returning) > 0) {
+		if m.refusal != "" && reload {
 			err = errors.Join(err, fmt.Errorf("%s goes on with its file as it was: %s", m.Host, m.refusal))
 		}
 	}

@@ -14,11 +14,14 @@ import (
 type Lender struct {
 	db     *sql.DB
 	spare  chan *sql.Conn
+	offers chan *sql.Conn // to a keeper that has no spare yet
 	keeper sync.Mutex
 }
 
 // NewLender returns a lender for db.
-func NewLender(db *sql.DB) *Lender { return &Lender{db: db, spare: make(chan *sql.Conn, 1)} }
+func NewLender(db *sql.DB) *Lender {
+	return &Lender{db: db, spare: make(chan *sql.Conn, 1), offers: make(chan *sql.Conn)}
+}
 
 // Keep runs watch, with a spare connection if the pool is limited and has more than one.
 func (l *Lender) Keep(ctx context.Context, watch func()) {
@@ -37,11 +40,11 @@ func (l *Lender) Keep(ctx context.Context, watch func()) {
 
 // keep holds a spare until ctx ends. Pings keep it alive, and show when it needs replacing.
 func (l *Lender) keep(ctx context.Context) {
-	conn, err := l.db.Conn(ctx)
-	if err != nil {
+	conn := l.obtain(ctx)
+	if conn == nil {
 		return
 	}
-	for ; err == nil; err = conn.PingContext(ctx) {
+	for err := error(nil); err == nil; err = conn.PingContext(ctx) {
 		l.spare <- conn
 		live := wake.Sleep(ctx, time.Second)
 		if <-l.spare; !live {
@@ -51,8 +54,46 @@ func (l *Lender) keep(ctx context.Context) {
 	_ = conn.Close() // only hands it back to the pool
 }
 
+// obtain also takes a connection that Lend is done with. The pool serves those who wait in random
+// order, so the handlers of the very first claim could get ahead.
+func (l *Lender) obtain(ctx context.Context) *sql.Conn {
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	asking.Go(func() {
+		defer stop()
+		if conn, err := l.db.Conn(ctx); err == nil {
+			select {
+			case l.offers <- conn:
+			case <-ctx.Done():
+				_ = conn.Close() // only hands it back to the pool
+			}
+		}
+	})
+	select {
+	case conn := <-l.offers:
+		return conn
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// giveBack offers a connection that has just worked to the keeper first.
+func (l *Lender) giveBack(conn *sql.Conn, err error) {
+	offers := l.offers
+	if err != nil {
+		offers = nil
+	}
+	select {
+	case offers <- conn:
+	default:
+		_ = conn.Close() // only hands it back to the pool
+	}
+}
+
 // Lend runs use on a connection of the pool, or on the spare if that comes free first.
-func (l *Lender) Lend(ctx context.Context, use func(*sql.Conn) error) error {
+func (l *Lender) Lend(ctx context.Context, use func(*sql.Conn) error) (err error) {
 	wait, stop := context.WithCancel(ctx)
 	spare := make(chan *sql.Conn, 1)
 	// The race for the spare starts late enough not to call off a connection that is being made.
@@ -71,7 +112,7 @@ func (l *Lender) Lend(ctx context.Context, use func(*sql.Conn) error) error {
 	})
 	conn, err := l.db.Conn(wait)
 	if err == nil {
-		defer func() { _ = conn.Close() }() // only hands it back to the pool
+		defer func() { l.giveBack(conn, err) }()
 	}
 	if stop(); !race.Stop() {
 		if kept := <-spare; kept != nil {
