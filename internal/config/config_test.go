@@ -112,6 +112,7 @@ func TestFaultIsNamedWithItsLineAndTheNearestName(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(clean)
+	f.Add(`"" = 0`)
 	f.Add("task = { a = { exec = 1, batch = [1] } }\ncron.\"\".payload = nan")
 	f.Fuzz(func(t *testing.T, text string) {
 		top, err := parseDocument(FileName, []byte(text))

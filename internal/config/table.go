@@ -135,8 +135,7 @@ func (t *table) fail(key string, err error) {
 	}
 	path := slices.Clone(t.path)
 	t.faulty = true
-	if key != "" {
-		written, _ := t.written(key)
+	if written, found := t.written(key); key != "" || found {
 		path = append(path, written)
 	}
 	line := 0
