@@ -128,7 +128,7 @@ func (r *run) handler(p policy, handle func(context.Context, *Job) error) *worke
 // seenByHandler shows a failure callback the job that failed, in place of its own.
 func seenByHandler(claimed *job.Job) *Job {
 	if claimed.Callback == nil {
-		return publish(claimed, Running)
+		return forHandler(claimed)
 	}
 	failed := *claimed
 	failed.Stored.ID, failed.Task, failed.Meta = claimed.Callback.ID, claimed.Callback.Task, claimed.Callback.Meta

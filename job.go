@@ -109,6 +109,15 @@ func publish(j *job.Job, state State) *Job {
 	return public
 }
 
+// forHandler keeps a tick's time through retries and crashes, which move the stored due time.
+func forHandler(j *job.Job) *Job {
+	public := publish(j, Running)
+	if j.Tick != 0 {
+		public.Due = j.Tick.Std()
+	}
+	return public
+}
+
 // stateOf counts a job whose lease has lapsed as ready, since no worker holds it.
 func stateOf(stored store.State, due bool) State {
 	switch {

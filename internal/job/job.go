@@ -79,6 +79,8 @@ type Meta struct {
 	Lapses    int       `json:"lapses,omitempty"`     // runs in a row whose lease a live worker could not renew
 	RetriedBy string    `json:"retried_by,omitempty"` // the last bulk retry that touched it
 	Failures  []Failure `json:"failures,omitempty"`
+	// Tick is set on the job of a schedule.
+	Tick store.Time `json:"tick,omitempty"`
 	// Callback is set on a failure callback's job, and describes the job that failed.
 	Callback *Origin `json:"callback,omitempty"`
 	// Mirror is set on the timer of a Redis key.
@@ -129,7 +131,7 @@ func Cut(text string) string {
 
 // Encode returns the metadata as stored. Most new jobs have none.
 func (m *Meta) Encode() []byte {
-	if m.Key == nil && !m.Timer && m.Tenant == "" && m.Group == "" && m.Tries == 0 && m.Attempts == 0 && m.Snoozes == 0 &&
+	if m.Key == nil && m.Tick == 0 && !m.Timer && m.Tenant == "" && m.Group == "" && m.Tries == 0 && m.Attempts == 0 && m.Snoozes == 0 &&
 		m.Strikes == 0 && m.Lapses == 0 && m.RetriedBy == "" && m.Failures == nil && m.Callback == nil && m.Mirror == nil {
 		return nil
 	}

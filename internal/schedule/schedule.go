@@ -139,7 +139,9 @@ func (r *Runner) tick(ctx context.Context, state *State, now time.Time) (jobs []
 		return nil, false
 	}
 	insert := r.Job(tick)
-	if insert.Key != "" {
+	made, _ := job.Decode(store.Job{Lane: insert.Lane, Meta: insert.Meta}) // it has just been encoded
+	made.Tick = store.TimeOf(tick)
+	if insert.Meta = made.Encode(); insert.Key != "" {
 		holders, err := outage.Call(ctx, r.link, r.link.Store.Find, store.Lookup{Keys: []string{insert.Key}})
 		if err != nil || len(holders) > 0 {
 			return nil, err != nil || !r.Skip
