@@ -72,7 +72,7 @@ func (j *Job) MarshalJSON() ([]byte, error) {
 	type fields Job
 	out := struct {
 		fields
-		Created time.Time `json:"created"`
+		Created time.Time `json:"created,omitzero"`
 		Error   string    `json:"error"`
 	}{fields(*j), j.Created(), j.LastError()}
 	if !json.Valid(out.Payload) {

@@ -3,9 +3,10 @@ package errand
 import (
 	"cmp"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/errand/errand/internal/worker"
 )
 
 // TaskOption is an option of [NewTask].
@@ -46,7 +47,7 @@ const (
 )
 
 func newPolicy(options []TaskOption) policy {
-	p := policy{backoff: growingBackoff, timeout: DefaultTimeout}
+	p := policy{backoff: worker.GrowingBackoff, timeout: DefaultTimeout}
 	for _, option := range options {
 		p.refuse(option.applyToTask(&p))
 	}
@@ -54,16 +55,6 @@ func newPolicy(options []TaskOption) policy {
 }
 
 func (p *policy) refuse(err error) { p.err = cmp.Or(p.err, err) }
-
-// growingBackoff adds up to a tenth at random, so that jobs that failed together do not return together.
-func growingBackoff(attempt int) time.Duration {
-	const longest = time.Hour * 10 / 11
-	wait := 2 * time.Second
-	for ; attempt > 1 && wait < longest; attempt-- {
-		wait = min(3*wait, longest)
-	}
-	return wait + rand.N(wait/10)
-}
 
 // Queue sets the queue. The default is "default".
 func Queue(name string) Option {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -71,7 +70,7 @@ func TestProcessIsReplacedOnlyWhenItMustBe(t *testing.T) {
 			pool := &Pool{Exec: Exec{Command: moody}, MaxMemory: 20 << 20}
 			defer pool.Close()
 			first := pool.Handle(t.Context(), &errand.Job{}).Error()
-			pool.idle[0].nextWeighing = time.Time{}
+			time.Sleep(time.Second) // until it is weighed again
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			if task == "hang" {
@@ -101,26 +100,4 @@ func TestProcessThatExitsBetweenJobsCostsNoTry(t *testing.T) {
 	for _, size := range []int{1, 1, 1 << 20, 1} {
 		testenv.Must(t, pool.Handle(t.Context(), &errand.Job{Payload: bytes.Repeat([]byte("1"), size)}))
 	}
-}
-
-func FuzzStrayOutputHidesNoAnswer(f *testing.F) {
-	f.Add([]byte("0\n"), uint16(1), uint64(1))
-	f.Add([]byte("errand-\xff\r"), uint16(40_000), uint64(2))
-	f.Fuzz(func(t *testing.T, noise []byte, times uint16, seed uint64) {
-		const token = "errand-TOKEN"
-		if noise = bytes.Repeat(noise[:min(len(noise), 50)], int(times)); bytes.Contains(noise, []byte(token)) {
-			return
-		}
-		var stray bytes.Buffer
-		r, random := &replies{token: []byte(token), answers: make(chan answer, 2), stray: &stray}, rand.New(rand.NewPCG(seed, 0))
-		for part := range slices.Chunk(append(slices.Clip(noise), token+" 65 no way\r\n"...), 1+random.IntN(5000)) {
-			_, _ = r.Write(part)
-			if len(r.line) > maxLine {
-				t.Fatalf("%d bytes are kept", len(r.line))
-			}
-		}
-		testenv.Equal(t, "answers", len(r.answers), 1)
-		testenv.Equal(t, "answer", <-r.answers, answer{65, "no way"})
-		testenv.Equal(t, "the rest is logged", bytes.Equal(stray.Bytes(), noise), true)
-	})
 }

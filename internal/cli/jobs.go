@@ -2,10 +2,10 @@ package cli
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"slices"
 	"strconv"
@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand/errand"
+	"github.com/errand/errand/php"
 )
 
 func (a *app) jobs() *cobra.Command {
@@ -71,9 +72,9 @@ func (a *app) list() *cobra.Command {
 		if !cmd.Flags().Changed("limit") && !asJSON {
 			limit = tableRows
 		}
-		return a.withClient(cmd.Context(), refuse, func(c *errand.Client) error {
+		return a.withPHP(cmd.Context(), func(c *errand.Client, apps *php.Queues) error {
 			out := bufio.NewWriterSize(os.Stdout, 64<<10)
-			more, err := listJobs(cmd.Context(), c, out, *filter, limit, asJSON)
+			more, err := listJobs(out, apps.After(cmd.Context(), c.Jobs(cmd.Context(), *filter), *filter), limit, asJSON)
 			if err = errors.Join(err, out.Flush()); more && !cmd.Flags().Changed("limit") {
 				note("these are the first %d jobs; see --limit", limit)
 			}
@@ -83,11 +84,11 @@ func (a *app) list() *cobra.Command {
 	return cmd
 }
 
-func listJobs(ctx context.Context, c *errand.Client, out io.Writer, filter errand.Filter, limit uint, asJSON bool) (more bool, err error) {
+func listJobs(out io.Writer, jobs iter.Seq2[*errand.Job, error], limit uint, asJSON bool) (more bool, err error) {
 	encoder := jsonLines(out)
 	rows := [][]string{{"ID", "TASK", "QUEUE", "STATE", "ATTEMPTS", "DUE", "KEY", "PAYLOAD", "ERROR"}}
 	var listed uint
-	for j, err := range c.Jobs(ctx, filter) {
+	for j, err := range jobs {
 		if more = limit > 0 && listed == limit; err != nil {
 			return false, err
 		} else if more {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand/errand"
+	"github.com/errand/errand/php"
 )
 
 // management is a subcommand that changes jobs, named by ID or by a filter.
@@ -75,6 +76,9 @@ func (m management) run(ctx context.Context, c *errand.Client, ids []string, fil
 	}
 	for _, id := range ids {
 		err := m.one(c, ctx, id)
+		if php.IsID(id) {
+			err = fmt.Errorf("job %.60q is kept by a PHP application; use its own commands, such as queue:retry and queue:forget", id)
+		}
 		if all = errors.Join(all, err); err == nil {
 			done++
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand/errand"
+	"github.com/errand/errand/php"
 )
 
 func (a *app) show() *cobra.Command {
@@ -21,9 +22,13 @@ func (a *app) show() *cobra.Command {
 		Example: "  errand jobs show 01JQ8ZK3V5W7X9Y2B4C6D8E0FG",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, ids []string) error {
-			return a.withClient(cmd.Context(), refuse, func(c *errand.Client) (all error) {
+			return a.withPHP(cmd.Context(), func(c *errand.Client, apps *php.Queues) (all error) {
 				for _, id := range ids {
-					j, err := c.Job(cmd.Context(), id)
+					find := c.Job
+					if php.IsID(id) {
+						find = apps.Job
+					}
+					j, err := find(cmd.Context(), id)
 					if err == nil {
 						err = printJob(os.Stdout, j, asJSON)
 					}
@@ -64,7 +69,7 @@ func describe(j *errand.Job) string {
 	for _, f := range [][2]string{
 		{"id", j.ID}, {"task", plain(j.Task)}, {"queue", plain(j.Queue)}, {"state", string(j.State)},
 		{"priority", strconv.Itoa(j.Priority)}, {"key", plain(j.Key)}, {"tenant", plain(j.Tenant)}, {"group", plain(j.Group)},
-		{"attempts", attempts}, {"snoozes", strconv.Itoa(j.Snoozes)}, {"created", localTime(j.Created())}, {due, localTime(j.Due)},
+		{"attempts", attempts}, {"snoozes", strconv.Itoa(j.Snoozes)}, {"created", timeOrNone(j.Created())}, {due, localTime(j.Due)},
 		{"payload", string(j.Payload)},
 	} {
 		field(f[0], f[1])

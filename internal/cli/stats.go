@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand/errand"
+	"github.com/errand/errand/php"
 )
 
 func (a *app) stats() *cobra.Command {
@@ -19,7 +20,7 @@ func (a *app) stats() *cobra.Command {
   errand stats --json | jq '.queues[].failed'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withClient(cmd.Context(), refuse, func(c *errand.Client) error {
+			return a.withPHP(cmd.Context(), func(c *errand.Client, apps *php.Queues) error {
 				queues, err := c.Stats(cmd.Context())
 				if err != nil {
 					return err
@@ -28,7 +29,7 @@ func (a *app) stats() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if asJSON {
+				if queues = apps.AddStats(cmd.Context(), queues); asJSON {
 					return printStatsJSON(queues, workers)
 				}
 				return printStats(queues, workers)

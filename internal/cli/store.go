@@ -17,6 +17,8 @@ import (
 	"github.com/errand/errand/store"
 )
 
+const defaultStore = "errand.db"
+
 // ifMissing is what a command does about a store that is not there.
 type ifMissing int
 
@@ -39,7 +41,7 @@ func (a *app) address() (*stores.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := stores.Parse(cmp.Or(outline.Store, "errand.db"))
+	parsed, err := stores.Parse(cmp.Or(outline.Store, defaultStore))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

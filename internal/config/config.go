@@ -30,7 +30,7 @@ import (
 // FileName is where commands look for the configuration, in the working folder.
 const FileName = "errand.toml"
 
-var sections = []string{"task", "listener", "cron", "loop", "expiry", "program"}
+var sections = []string{"task", "listener", "cron", "loop", "expiry", "php", "program"}
 
 // Outline is what commands other than "errand up" need of the file.
 type Outline struct {
@@ -62,11 +62,12 @@ func ReadOutline(path string) (Outline, error) {
 
 // Config is a whole file that has no fault.
 type Config struct {
-	// Work returns the options of one Run for all but the programs, and what to call after that Run.
-	// It is nil if there are only programs.
+	// Work returns the options of one Run for all but the programs and PHP workers, and what to call after that Run.
+	// It is nil if there are only those.
 	Work func() (options []errand.RunOption, release func())
 	// Digest changes when the work does.
 	Digest   string
+	PHP      []PHP
 	Programs []supervise.Program
 	Ignored  []string // what a supervisord file has that means nothing here
 	grace    time.Duration
@@ -128,13 +129,18 @@ func read(top *table, command process.Exec) (*Config, error) {
 	if len(r.Counts) > 0 {
 		r.Work = r.work(top)
 	}
+	for _, section := range all["php"] {
+		r.php(section)
+		section.finish()
+		r.Counts["php"]++
+	}
 	for _, section := range all["program"] {
 		r.addProgram(section, nil, programDefaults{dir: command.Dir, logDir: StateDir(top.doc.path), umask: -1})
 		section.finish()
 	}
 	top.finish()
 	if len(r.Counts) == 0 && len(top.doc.faults) == 0 {
-		return nil, fmt.Errorf("%s describes nothing to run; add a [task.NAME], [loop.NAME] or [program.NAME]", top.doc.path)
+		return nil, fmt.Errorf("%s describes nothing to run; add a [task.NAME], [loop.NAME], [php.NAME] or [program.NAME]", top.doc.path)
 	}
 	return &r.Config, top.doc.err()
 }
@@ -142,7 +148,7 @@ func read(top *table, command process.Exec) (*Config, error) {
 // work also sets the digest. Two runs of one file may overlap, and share its pools until the last ends.
 func (r *reader) work(top *table) func() ([]errand.RunOption, func()) {
 	values := maps.Clone(top.values)
-	maps.DeleteFunc(values, func(key string, _ any) bool { return sameKey(key, "program") })
+	maps.DeleteFunc(values, func(key string, _ any) bool { return sameKey(key, "program") || sameKey(key, "php") })
 	r.Digest = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, values)))
 	var mu sync.Mutex
 	users := 0

@@ -30,13 +30,17 @@ func readSignal(text string) (syscall.Signal, error) {
 	return 0, fmt.Errorf("%.20q is none of %s", text, strings.Join(slices.Sorted(maps.Keys(supervise.Signals)), ", "))
 }
 
-// command splits the command into words, with no shell, and finds the program as its process would.
-func command(t *table, spec supervise.Spec) (path string, args []string) {
-	text := t.required("command", t.text)
+// words splits a command, with no shell.
+func words(text string) ([]string, error) {
 	if runtime.GOOS == "windows" {
 		text = strings.ReplaceAll(text, `\`, `\\`) // there it separates folders
 	}
-	args, err := shellquote.Split(text)
+	return shellquote.Split(text)
+}
+
+// command reads the command, and finds the program as its process would.
+func command(t *table, spec supervise.Spec) (path string, args []string) {
+	args, err := words(t.required("command", t.text))
 	if t.fail("command", err); len(args) == 0 {
 		return "", nil
 	}

@@ -207,7 +207,7 @@ func (t *table) raw(key string) string {
 		for _, part := range value {
 			parts = append(parts, fmt.Sprint(part))
 		}
-		if key == "backoff" || key == "exitcodes" {
+		if key == "backoff" || key == "exitcodes" || key == "queue" && t.path[0] == "php" {
 			return strings.Join(parts, ",")
 		}
 		t.fail(key, errors.New("it must be a single value, not a list"))
@@ -278,13 +278,17 @@ func (t *table) duration(key string, fallback time.Duration) time.Duration {
 }
 
 func (t *table) number(key string, fallback, lowest, highest int) int {
-	return parsed(t, key, fallback, func(text string) (int, error) {
+	return parsed(t, key, fallback, between(lowest, highest))
+}
+
+func between(lowest, highest int) func(string) (int, error) {
+	return func(text string) (int, error) {
 		n, err := strconv.Atoi(strings.TrimSpace(text))
 		if err != nil || n < lowest || n > highest {
 			return 0, fmt.Errorf("%.30q is not a whole number from %d to %d", text, lowest, highest)
 		}
 		return n, nil
-	})
+	}
 }
 
 func readBool(text string) (bool, error) {

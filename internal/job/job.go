@@ -47,11 +47,12 @@ func ParseLane(name string) Lane {
 const (
 	CallbackSuffix = ":on-failure" // a task's failure callback
 	ExpirySuffix   = ":expiry"     // the timers that mirror Redis keys
+	PHPSuffix      = ":php"        // the jobs of a PHP application
 )
 
 // IsOwn reports whether a task is one that a handler for any task must leave alone.
 func IsOwn(task string) bool {
-	return strings.HasSuffix(task, CallbackSuffix) || strings.HasSuffix(task, ExpirySuffix)
+	return strings.HasSuffix(task, CallbackSuffix) || strings.HasSuffix(task, ExpirySuffix) || strings.HasSuffix(task, PHPSuffix)
 }
 
 // TimerKey is a timer's key as stored, apart from those of other jobs.
@@ -197,8 +198,11 @@ func NewID() string {
 	}
 }
 
-// Created returns the time at which an ID was made, by the producer's clock.
+// Created returns the time at which an ID was made, by the producer's clock. It is zero for another's ID.
 func Created(id string) time.Time {
-	parsed, _ := ulid.Parse(id)
+	parsed, err := ulid.ParseStrict(id)
+	if err != nil {
+		return time.Time{}
+	}
 	return parsed.Timestamp()
 }

@@ -48,3 +48,11 @@ func Durations(text string) (list []time.Duration, err error) {
 	}
 	return list, nil
 }
+
+// Seconds is Duration for the settings of PHP frameworks, where a bare number is seconds.
+func Seconds(text string) (time.Duration, error) {
+	if bareNumber.MatchString(strings.TrimSpace(text)) {
+		text += "s"
+	}
+	return Duration(text)
+}

@@ -35,6 +35,7 @@ type Up struct {
 	reload     wake.Signal      // the store has a new request to reload
 	restart    wake.Signal      // the work has begun a restart
 	work       *generation
+	php        map[string]*phpWorker
 	working    sync.WaitGroup
 
 	mu       sync.Mutex
@@ -129,6 +130,7 @@ func (u *Up) reread(old *config.Config) *config.Config {
 func (u *Up) apply(ctx context.Context, st store.Store, file *config.Config) {
 	if st != nil {
 		u.replaceWork(ctx, st, file)
+		u.replacePHP(ctx, st, file.PHP)
 	}
 	if len(file.Programs) == 0 || u.takeLock() {
 		u.supervisor.Apply(file.Programs)

@@ -56,5 +56,9 @@ func (u *Up) drain(ctx context.Context, file *config.Config) error {
 		defer release()
 		err = errand.New(st, errand.Logger(u.Log)).Run(ctx, slices.Concat(options, []errand.RunOption{errand.StopWhenEmpty(), errand.Hurry(u.Hurry)})...)
 	}
+	for _, section := range file.PHP {
+		section.Log, section.Hurry, section.StopWhenEmpty = u.Log.With("php", section.Name), u.Hurry, true
+		err = errors.Join(err, section.Run(ctx, st))
+	}
 	return errors.Join(err, st.Close())
 }

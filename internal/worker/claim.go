@@ -40,7 +40,7 @@ func (w *Worker) claimLoop(ctx context.Context) {
 
 // step claims once, or waits for a reason to. It reports whether the worker should stop.
 func (c *claimer) step(ctx context.Context) (empty bool, err error) {
-	if c.limit() == 0 {
+	if c.limit(false) == 0 {
 		c.room.Wait(ctx, pollInterval)
 		return false, nil
 	}
@@ -60,16 +60,19 @@ func (c *claimer) step(ctx context.Context) (empty bool, err error) {
 		c.news.Wait(ctx, c.outlook.idle)
 		return false, nil
 	}
-	if limit := c.limit(); limit > 0 {
+	if limit := c.limit(true); limit > 0 {
 		err = c.claim(limit)
 	}
 	return false, err
 }
 
-func (c *claimer) limit() int {
+// limit returns how many jobs to claim. If the caller goes on to claim them, it must call admit.
+func (c *claimer) limit(claiming bool) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return min(c.wanted(time.Now()), c.ceiling)
+	limit := min(c.wanted(time.Now()), c.ceiling)
+	c.claiming = claiming && limit > 0
+	return limit
 }
 
 // A survey is slow with thousands of lanes, or on a server that cannot yet clear away finished jobs.
@@ -131,7 +134,7 @@ func (c *claimer) claim(limit int) error {
 // wanted is how many jobs to claim now: enough for the free slots and the measured pace.
 func (w *Worker) wanted(now time.Time) int {
 	ahead := w.pace.ahead(now)
-	if w.orders.Stopped && !w.StopWhenEmpty || w.clearing() || len(w.queue) > ahead/2 || len(w.pending) >= 2*maxBatch {
+	if w.orders.Stopped && !w.StopWhenEmpty || w.clearing() || w.returning || len(w.queue) > ahead/2 || len(w.pending) >= 2*maxBatch {
 		return 0
 	}
 	return min(max(w.Concurrency-w.busy+ahead-len(w.queue)-len(w.suspects)-w.firing, 0), maxBatch)
@@ -148,6 +151,7 @@ func (w *Worker) admit(holds []hold, faults []error) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.claiming = false
 	w.report(refused...)
 	for i := range holds {
 		switch h := &holds[i]; {

@@ -84,6 +84,8 @@ func (w *Worker) settle(ctx context.Context, limit int) (int, error) {
 	clear(results)
 	if len(w.pending) > 0 {
 		w.work.Send()
+	} else {
+		w.returning = false
 	}
 	w.room.Send()
 	w.quiet.Send()

@@ -44,9 +44,9 @@ func (w *Worker) watch(now time.Time) bool {
 			stuck = append(stuck, h)
 		}
 	}
-	if len(w.queue) > 0 && now.Sub(w.queue[0].claimed) >= w.patience() {
+	if len(w.queue) > 0 && !w.claiming && now.Sub(w.queue[0].claimed) >= w.patience() {
 		w.giveBack(&w.queue)
-		w.pace = pace{}
+		w.pace, w.returning = pace{}, true
 	}
 	w.watchTrial(now)
 	w.dispatch(now)

@@ -73,17 +73,19 @@ type Worker struct {
 	mu       sync.Mutex
 	stopping bool
 	orders   Orders
-	firing   int              // timers whose firing is on its way to the store
-	queue    []*hold          // claimed and not started, in order
-	suspects []*hold          // likewise, but they may have killed a worker
-	trial    *hold            // the suspect whose start holds back the next one
-	running  map[string]*hold // by job ID, stuck ones too
-	busy     int              // slots in use
-	pace     pace
-	pending  []result // not yet sent
-	sending  int      // results on their way
-	failing  bool     // the last write failed
-	checkAll bool     // renew all leases now, to learn which jobs were cancelled
+	// Jobs go back only between two claims, and the next claim waits for them, so that they keep their order.
+	claiming, returning bool
+	firing              int              // timers whose firing is on its way to the store
+	queue               []*hold          // claimed and not started, in order
+	suspects            []*hold          // likewise, but they may have killed a worker
+	trial               *hold            // the suspect whose start holds back the next one
+	running             map[string]*hold // by job ID, stuck ones too
+	busy                int              // slots in use
+	pace                pace
+	pending             []result // not yet sent
+	sending             int      // results on their way
+	failing             bool     // the last write failed
+	checkAll            bool     // renew all leases now, to learn which jobs were cancelled
 }
 
 // hold is a job that this worker has claimed. Once it has started, its Job is only read.

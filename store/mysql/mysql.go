@@ -8,11 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
-
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/errand/errand/internal/address"
+	"github.com/errand/errand/internal/mysqlconn"
 	"github.com/errand/errand/internal/sqlstore"
 	"github.com/errand/errand/store"
 )
@@ -31,40 +29,16 @@ type core = sqlstore.Store
 func Open(ctx context.Context, url string, options ...store.Option) (*Store, error) {
 	return address.Open(url, options, func(u *address.URL, o store.Options) (*Store, error) {
 		skipLocked, flagErr := u.TakeBool("skip_locked", true)
-		config, err := configure(u)
+		config, err := mysqlconn.Configure(u)
 		if err = cmp.Or(flagErr, err); err != nil {
 			return nil, err
 		}
-		connector, err := mysql.NewConnector(config)
+		db, err := mysqlconn.Open(config)
 		if err != nil {
 			return nil, err
 		}
-		db := sql.OpenDB(impatient{connector})
-		db.SetMaxOpenConns(8)
-		db.SetMaxIdleConns(8)
-		db.SetConnMaxIdleTime(10 * time.Second)
 		return open(ctx, &pool{lender: sqlstore.NewLender(db), owned: db}, skipLocked, o)
 	})
-}
-
-func configure(u *address.URL) (config *mysql.Config, err error) {
-	if u.Database == "" {
-		return nil, errors.New("the URL names no database; write it like mysql://user:password@host/database")
-	}
-	config = mysql.NewConfig()
-	config.User, config.Passwd, config.DBName = u.User, u.Password, u.Database
-	config.Net, config.Addr = "tcp", u.Host
-	if socket := u.Take("socket"); socket != "" {
-		config.Net, config.Addr = "unix", socket
-	}
-	config.InterpolateParams = true // one round trip for a statement, in place of three
-	config.MaxAllowedPacket = 0     // ask the server
-	config.Logger = &mysql.NopLogger{}
-	// With the timeout, the server frees the locks of a frozen process.
-	config.Params = map[string]string{"autocommit": "1", "wait_timeout": "15"}
-	tls, tlsErr := u.TakeBool("tls", false)
-	config.TLS, err = u.TLS(tls)
-	return config, cmp.Or(tlsErr, err, u.Finish("namespace, migrate, socket, tls, ca, cert, key, skip_verify and skip_locked"))
 }
 
 // Wrap keeps the store in the database of an application's pool, which must use the driver
@@ -103,7 +77,7 @@ func discover(ctx context.Context, p *pool) (d dialect, err error) {
 			return errors.New("the pool's connections have autocommit off, so pushes would be lost; add autocommit=1 to its DSN")
 		}
 		_, err := conn.Exec(ctx, sqlstore.SQL(`SELECT 1 FROM DUAL FOR UPDATE SKIP LOCKED`))
-		if d.skipLocked = err == nil; number(err) == errSyntax {
+		if d.skipLocked = err == nil; mysqlconn.Number(err) == mysqlconn.Syntax {
 			return nil
 		}
 		return err

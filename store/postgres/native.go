@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/errand/errand/internal/postgresconn"
 	"github.com/errand/errand/internal/remote"
 	"github.com/errand/errand/internal/sqlstore"
 )
@@ -36,7 +37,7 @@ func (s *nativeSource) use(ctx context.Context, texts *texts, transaction bool, 
 		_, endErr := acquired.Exec(ctx, end)
 		err = cmp.Or(err, endErr)
 	}
-	if state(err) == "25006" {
+	if postgresconn.State(err) == "25006" {
 		_ = acquired.Conn().Close(ctx) // after a failover, the address may lead to the new primary
 	}
 	return err

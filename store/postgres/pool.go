@@ -2,14 +2,11 @@ package postgres
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
+	"github.com/errand/errand/internal/postgresconn"
 	"github.com/errand/errand/internal/remote"
 	"github.com/errand/errand/internal/sqlstore"
 )
@@ -54,7 +51,7 @@ func (p *pool) Write(ctx context.Context, pushed int, work sqlstore.Work) error 
 }
 
 func (p *pool) run(ctx context.Context, bytes int, transaction bool, work sqlstore.Work) error {
-	return remote.Send(ctx, bytes, judge, func(ctx context.Context) error {
+	return remote.Send(ctx, bytes, postgresconn.Judge, func(ctx context.Context) error {
 		return p.source.use(ctx, p.texts, transaction, func(conn sqlstore.Conn) error { return work(ctx, conn) })
 	})
 }
@@ -71,31 +68,9 @@ func (p *pool) Close() error {
 	return nil
 }
 
-// state returns the SQLSTATE of a server's error, from any driver, or "".
-func state(err error) string {
-	var coded interface{ SQLState() string }
-	if errors.As(err, &coded) {
-		return coded.SQLState()
-	}
-	return ""
-}
-
-func judge(err error) remote.Fault {
-	switch code := state(err); {
-	case code == "40001", code == "40P01": // serialization failure, deadlock
-		return remote.Contended
-	case code == "57P01", code == "57P02", code == "57P03", code == "57P05", // shutting down, crashed, starting, idle
-		code == "53300", code == "25006", code == "25P03", // too many connections, a standby, idle in a transaction
-		strings.HasPrefix(code, "08") && !strings.Contains(err.Error(), "authentication") && !strings.Contains(err.Error(), "no such"),
-		code == "" && (remote.Broken(err) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, sql.ErrConnDone)):
-		return remote.Away
-	}
-	return remote.Final
-}
-
 // conflict marks the error of a statement that met an existing ID or key.
 func conflict(err error) error {
-	if state(err) == "23505" {
+	if postgresconn.State(err) == "23505" {
 		return fmt.Errorf("%w: %w", sqlstore.ErrConflict, err)
 	}
 	return err

@@ -4,17 +4,14 @@ package postgres
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-	"net/url"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/errand/errand/internal/address"
-	"github.com/errand/errand/internal/remote"
+	"github.com/errand/errand/internal/postgresconn"
 	"github.com/errand/errand/internal/sqlstore"
 	"github.com/errand/errand/store"
 )
@@ -31,7 +28,7 @@ type core = sqlstore.Store
 // parameters, such as sslmode, search_path and pool_max_conns, and socket for the folder of a Unix socket.
 func Open(ctx context.Context, url string, options ...store.Option) (*Store, error) {
 	return address.Open(url, options, func(u *address.URL, o store.Options) (*Store, error) {
-		config, err := configure(u)
+		config, err := postgresconn.Configure(u)
 		if err != nil {
 			return nil, err
 		}
@@ -47,40 +44,6 @@ func connect(ctx context.Context, config *pgxpool.Config, o store.Options) (*Sto
 		return nil, err
 	}
 	return open(ctx, &nativeSource{pool}, o)
-}
-
-func configure(u *address.URL) (*pgxpool.Config, error) {
-	if socket := u.Take("socket"); socket != "" {
-		u.Params.Set("host", socket)
-	}
-	for name, value := range map[string]string{
-		// No named statements, which PgBouncer cannot follow from one transaction to the next.
-		"default_query_exec_mode": "cache_describe",
-		"connect_timeout":         fmt.Sprint(remote.ConnectTimeout.Seconds()),
-		"application_name":        "errand",
-		"pool_max_conns":          "8",
-	} {
-		if !u.Params.Has(name) {
-			u.Params.Set(name, value)
-		}
-	}
-	// The passwords stay out of the text, since errors repeat it.
-	keyPassword := u.Take("sslpassword")
-	plain := url.URL{Scheme: "postgres", Host: u.Host, Path: "/" + u.Database, RawQuery: strings.ReplaceAll(u.Params.Encode(), "+", "%20")}
-	if u.User != "" {
-		plain.User = url.User(u.User)
-	}
-	if keyPassword != "" {
-		return nil, errors.New("sslpassword is not supported in the URL; set PGSSLPASSWORD")
-	}
-	config, err := pgxpool.ParseConfig(plain.String())
-	if err != nil {
-		return nil, err
-	}
-	if u.Password != "" {
-		config.ConnConfig.Password = u.Password
-	}
-	return config, nil
 }
 
 // WrapPool keeps the store in the database of an application's pool. It makes up to four connections

@@ -1,0 +1,4 @@
+package cli
+
+// onPause does nothing, since Windows has no such signals.
+func onPause(func(bool)) (stop func()) { return func() {} }

@@ -1,0 +1,95 @@
+// Package mysqlconn connects to MySQL by URL, and tells what its errors mean.
+package mysqlconn
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/errand/errand/internal/address"
+	"github.com/errand/errand/internal/remote"
+)
+
+// Configure reads a URL.
+func Configure(u *address.URL) (config *mysql.Config, err error) {
+	if u.Database == "" {
+		return nil, errors.New("the URL names no database; write it like mysql://user:password@host/database")
+	}
+	config = mysql.NewConfig()
+	config.User, config.Passwd, config.DBName = u.User, u.Password, u.Database
+	config.Net, config.Addr = "tcp", u.Host
+	if socket := u.Take("socket"); socket != "" {
+		config.Net, config.Addr = "unix", socket
+	}
+	config.InterpolateParams = true // one round trip for a statement, in place of three
+	config.MaxAllowedPacket = 0     // ask the server
+	config.Logger = &mysql.NopLogger{}
+	// With the timeout, the server frees the locks of a frozen process.
+	config.Params = map[string]string{"autocommit": "1", "wait_timeout": "15"}
+	tls, tlsErr := u.TakeBool("tls", false)
+	config.TLS, err = u.TLS(tls)
+	return config, cmp.Or(tlsErr, err, u.Finish("namespace, migrate, socket, tls, ca, cert, key, skip_verify and skip_locked"))
+}
+
+// Open returns a small pool that has not connected yet.
+func Open(config *mysql.Config) (*sql.DB, error) {
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	db := sql.OpenDB(impatient{connector})
+	db.SetMaxOpenConns(8)
+	db.SetMaxIdleConns(8)
+	db.SetConnMaxIdleTime(10 * time.Second)
+	return db, nil
+}
+
+// impatient limits the handshake too, where the driver's own timeout covers only the dial.
+type impatient struct{ driver.Connector }
+
+func (c impatient) Connect(ctx context.Context) (driver.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, remote.ConnectTimeout)
+	defer cancel()
+	return c.Connector.Connect(ctx)
+}
+
+// The server's error numbers.
+const (
+	errTooManyConnections = 1040
+	errShuttingDown       = 1053
+	Duplicate             = 1062
+	Syntax                = 1064
+	errLockTimeout        = 1205
+	errDeadlock           = 1213
+	ReadOnly              = 1290
+	errInterrupted        = 1317
+	errKilled             = 1927
+	errIdle               = 4031
+)
+
+// Number returns the number of a server's error, and 0 for any other.
+func Number(err error) int {
+	if server, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return int(server.Number)
+	}
+	return 0
+}
+
+// Judge tells the kind of an error.
+func Judge(err error) remote.Fault {
+	switch Number(err) {
+	case errDeadlock, errLockTimeout:
+		return remote.Contended
+	case errTooManyConnections, errShuttingDown, ReadOnly, errInterrupted, errKilled, errIdle:
+		return remote.Away
+	}
+	if remote.Broken(err) || errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, sql.ErrTxDone) || errors.Is(err, sql.ErrConnDone) {
+		return remote.Away
+	}
+	return remote.Final
+}

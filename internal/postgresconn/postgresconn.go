@@ -1,0 +1,74 @@
+// Package postgresconn reads PostgreSQL's URLs, and tells what its errors mean.
+package postgresconn
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/errand/errand/internal/address"
+	"github.com/errand/errand/internal/remote"
+)
+
+// Configure reads a URL.
+func Configure(u *address.URL) (*pgxpool.Config, error) {
+	if socket := u.Take("socket"); socket != "" {
+		u.Params.Set("host", socket)
+	}
+	for name, value := range map[string]string{
+		// No named statements, which PgBouncer cannot follow from one transaction to the next.
+		"default_query_exec_mode": "cache_describe",
+		"connect_timeout":         fmt.Sprint(remote.ConnectTimeout.Seconds()),
+		"application_name":        "errand",
+		"pool_max_conns":          "8",
+	} {
+		if !u.Params.Has(name) {
+			u.Params.Set(name, value)
+		}
+	}
+	// The passwords stay out of the text, since errors repeat it.
+	keyPassword := u.Take("sslpassword")
+	plain := url.URL{Scheme: "postgres", Host: u.Host, Path: "/" + u.Database, RawQuery: strings.ReplaceAll(u.Params.Encode(), "+", "%20")}
+	if u.User != "" {
+		plain.User = url.User(u.User)
+	}
+	if keyPassword != "" {
+		return nil, errors.New("sslpassword is not supported in the URL; set PGSSLPASSWORD")
+	}
+	config, err := pgxpool.ParseConfig(plain.String())
+	if err != nil {
+		return nil, err
+	}
+	if u.Password != "" {
+		config.ConnConfig.Password = u.Password
+	}
+	return config, nil
+}
+
+// State returns the SQLSTATE of a server's error, and "" for any other.
+func State(err error) string {
+	var coded interface{ SQLState() string }
+	if errors.As(err, &coded) {
+		return coded.SQLState()
+	}
+	return ""
+}
+
+// Judge tells the kind of an error.
+func Judge(err error) remote.Fault {
+	switch code := State(err); {
+	case code == "40001", code == "40P01": // serialization failure, deadlock
+		return remote.Contended
+	case code == "57P01", code == "57P02", code == "57P03", code == "57P05", // shutting down, crashed, starting, idle
+		code == "53300", code == "25006", code == "25P03", // too many connections, a standby, idle in a transaction
+		strings.HasPrefix(code, "08") && !strings.Contains(err.Error(), "authentication") && !strings.Contains(err.Error(), "no such"),
+		code == "" && (remote.Broken(err) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, sql.ErrConnDone)):
+		return remote.Away
+	}
+	return remote.Final
+}
