@@ -52,7 +52,9 @@ func TestJobThatLastsThreeReservationsRunsOnce(t *testing.T) {
 		s.push(`note("start"); sleep(7); note("end")`)
 		s.ours()
 		s.await("start")
-		s.stock("--tries=5")
+		if !s.old() || !strings.HasSuffix(s.Name(), "sqlite") { // there it sends FOR UPDATE, and never ends its transaction
+			s.stock("--tries=5")
+		}
 		s.ours("--tries=5")
 		s.awaitEmpty()
 		s.noted("start", "end")

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -57,7 +58,7 @@ func (f framework) old() bool { return f != laravel && exists(f.skeleton, "appli
 
 // site is an application with an empty queue.
 type site struct {
-	*testing.T
+	testing.TB
 	framework
 	dir, script, prefix string
 	settings            map[string]any
@@ -71,6 +72,11 @@ var (
 	oneBackend   = []string{"mysql"}
 )
 
+// postgresFunctions is what ThinkPHP needs in a PostgreSQL database. Older versions have no such file.
+const postgresFunctions = "vendor/topthink/think-orm/src/db/connector/pgsql12.sql"
+
+var functionsMade sync.Once
+
 // on runs test in parallel for each framework and each place of its queue.
 func on(t *testing.T, all []framework, backends []string, test func(*site)) {
 	t.Parallel()
@@ -79,8 +85,8 @@ func on(t *testing.T, all []framework, backends []string, test func(*site)) {
 	}
 	for _, f := range all {
 		for _, backend := range backends {
-			if f.old() && backend == "postgres" {
-				continue // ThinkPHP 5 needs functions of its own in the database
+			if f != laravel && backend == "postgres" && !exists(f.skeleton, postgresFunctions) {
+				continue
 			}
 			t.Run(f.name+"/"+backend, func(t *testing.T) {
 				t.Parallel()
@@ -91,11 +97,11 @@ func on(t *testing.T, all []framework, backends []string, test func(*site)) {
 }
 
 // newSite uses the shared server of the backend, unless url names another.
-func newSite(t *testing.T, f framework, backend, url string) *site {
+func newSite(t testing.TB, f framework, backend, url string) *site {
 	if err := exec.Command(testenv.Program(t, "php"), "-r", `require getenv('ERRAND_TEST_LARAVEL') ?: 'Illuminate/autoload.php'; new Redis;`).Run(); err != nil && f == laravel {
 		testenv.Missing(t, "Laravel or the Redis extension is not installed: %v", err)
 	}
-	s := &site{T: t, framework: f, dir: filepath.Join(t.TempDir(), "shop"), script: "artisan", prefix: "t" + strings.ToLower(rand.Text()[:8]) + "_"}
+	s := &site{TB: t, framework: f, dir: filepath.Join(t.TempDir(), "shop"), script: "artisan", prefix: "t" + strings.ToLower(rand.Text()[:8]) + "_"}
 	s.settings = map[string]any{
 		"prefix": s.prefix, "queue": s.prefix + "q", "retryAfter": 90, "keepFailed": true, "events": false,
 		"connection": "database", "redis": map[string]any{"host": "127.0.0.1", "port": 0, "database": 0},
@@ -157,6 +163,9 @@ func (s *site) connect(backend, url string) {
 		s.db, err = sql.Open("sqlite", "file:"+s.path("shop.sqlite")+"?_pragma=busy_timeout(10000)&_pragma=synchronous(OFF)")
 		must(s, err)
 		s.Cleanup(func() { must(s, s.db.Close()) })
+	}
+	if s.framework != laravel && backend == "postgres" {
+		functionsMade.Do(func() { s.exec(read(s, s.path(postgresFunctions))) })
 	}
 	times, failed := "reserved_at INT, available_at INT NOT NULL, created_at INT NOT NULL", "uuid VARCHAR(255) NOT NULL UNIQUE, failed_at TIMESTAMP"
 	if s.old() {

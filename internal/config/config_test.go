@@ -133,7 +133,9 @@ func FuzzRead(f *testing.F) {
 func TestFilesInTheDocsAreValid(t *testing.T) {
 	t.Setenv("INVOICE_SECRET", "whsec_"+strings.Repeat("A", 32))
 	for _, block := range testenv.DocBlocks(t, "../..", "toml") {
-		if _, err := readText(t, block.Text); err != nil {
+		app := t.TempDir()
+		testenv.Must(t, os.WriteFile(filepath.Join(app, "artisan"), nil, 0o600))
+		if _, err := readText(t, strings.ReplaceAll(block.Text, "/var/www/shop", filepath.ToSlash(app))); err != nil {
 			t.Errorf("%s: %v", block.File, err)
 		}
 	}

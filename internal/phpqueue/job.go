@@ -87,9 +87,9 @@ func (j *Job) Timeout() (time.Duration, bool) {
 
 // Class returns the name of the job's class, for logs.
 func (j *Job) Class() string {
-	for _, name := range gjson.GetManyBytes(j.Payload, "displayName", "data.commandName", "job") {
-		if name.Str != "" {
-			return name.Str
+	for _, field := range []string{"displayName", "data.commandName", "job"} {
+		if name := gjson.GetBytes(j.Payload, field).Str; name != "" {
+			return name
 		}
 	}
 	return ""

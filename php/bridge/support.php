@@ -23,9 +23,15 @@ function peek($owner, $property)
 /** Calls a method that a framework does not offer. It returns null if this version has none. */
 function call($owner, $method, ...$arguments)
 {
-    return !method_exists($owner, $method) ? null : \Closure::bind(function () use ($owner, $method, $arguments) {
+    static $insiders = [];
+    if (!method_exists($owner, $method)) {
+        return null;
+    }
+    $class = is_object($owner) ? get_class($owner) : $owner;
+    $insiders[$class] = $insiders[$class] ?? \Closure::bind(function ($owner, $method, $arguments) {
         return is_object($owner) ? $owner->$method(...$arguments) : $owner::$method(...$arguments);
-    }, null, $owner)();
+    }, null, $class);
+    return $insiders[$class]($owner, $method, $arguments);
 }
 
 function address($scheme, array $hosts, $user, $password, $database, array $parameters)

@@ -14,6 +14,11 @@ function push($code, $delay = 0)
     queue('app\job\Act', $code, $delay);
 }
 
+function push_empty()
+{
+    queue('app\job\Act@nothing', ['id' => 1]);
+}
+
 function query($sql)
 {
     return think('Db')::query($sql);
@@ -22,6 +27,11 @@ function query($sql)
 function begin()
 {
     think('Db')::startTrans();
+}
+
+function commit()
+{
+    think('Db')::commit();
 }
 
 function use_tenant()

@@ -162,3 +162,12 @@ function push_closure()
         note('closure ran');
     });
 }
+
+class Nothing implements ShouldQueue
+{
+    use InteractsWithQueue, Queueable;
+
+    public function handle()
+    {
+    }
+}

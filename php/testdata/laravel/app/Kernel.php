@@ -31,6 +31,11 @@ function push($code, $delay = null)
     dispatch((new Act($code))->delay($delay));
 }
 
+function push_empty()
+{
+    dispatch(new Nothing());
+}
+
 function query($sql)
 {
     return array_map('get_object_vars', app('db')->select($sql));
@@ -39,6 +44,11 @@ function query($sql)
 function begin()
 {
     app('db')->beginTransaction();
+}
+
+function commit()
+{
+    app('db')->commit();
 }
 
 function use_tenant()

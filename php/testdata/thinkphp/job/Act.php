@@ -13,6 +13,11 @@ class Act
         $job->delete();
     }
 
+    public function nothing($job)
+    {
+        $job->delete();
+    }
+
     public function bare($job, $code)
     {
         eval("namespace App; $code;");
