@@ -262,11 +262,11 @@ func (s *site) push(codes ...string) {
 }
 
 // stock starts the framework's own worker.
-func (s *site) stock(args ...string) *testenv.Process {
+func (s *site) stock(args ...string) {
 	if s.old() {
 		args = append(args, "--daemon")
 	}
-	return s.start(append([]string{"queue:work", "--sleep=1"}, args...)...)
+	s.start(append([]string{"queue:work", "--sleep=1"}, args...)...)
 }
 
 func (s *site) errand(args ...string) *testenv.Process {
