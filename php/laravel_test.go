@@ -104,3 +104,13 @@ func TestMaintenanceModeHoldsJobsAndCostsNoAttempt(t *testing.T) {
 		s.await("forced")
 	})
 }
+
+func TestBootAnnouncesNothingAndAJobsCommandsKeepTheirOutput(t *testing.T) {
+	on(t, []framework{laravel}, []string{"sqlite"}, func(s *site) {
+		s.push(`\Illuminate\Support\Facades\Artisan::call("queue:failed"); echo \Illuminate\Support\Facades\Artisan::output()`)
+		output := s.drain()
+		if has(s, output, "No failed jobs"); strings.Contains(output, "Processing jobs") {
+			s.Fatal(output)
+		}
+	})
+}

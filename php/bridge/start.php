@@ -5,11 +5,28 @@
 
 namespace Errand;
 
+use Illuminate\Console\OutputStyle;
+use Illuminate\Console\View\Components\Factory;
+use Illuminate\Container\Container;
+use Symfony\Component\Console\Input\ArrayInput;
+use Symfony\Component\Console\Output\NullOutput;
+
 require __DIR__ . '/support.php';
 require __DIR__ . '/worker.php';
 
 final class Listener
 {
+    /** Since Laravel 9, the command announces the default queue at each boot. So its components, made next, are mute. */
+    public function __construct()
+    {
+        if (class_exists(Factory::class)) {
+            Container::getInstance()->bind(Factory::class, function ($app) {
+                unset($app[Factory::class]);
+                return new Factory(new OutputStyle(new ArrayInput([]), new NullOutput()));
+            });
+        }
+    }
+
     public function listen()
     {
         $_SERVER['argv'][1] = 'queue:work'; // by which packages recognise a worker
