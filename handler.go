@@ -31,6 +31,11 @@ func Permanent(err error) error {
 // Snooze is what a handler returns to run the job again after d. It costs no try.
 func Snooze(d time.Duration) error { return worker.Snooze(d) }
 
+// HoldBack is [Snooze] for a handler that has been told to slow down, as by HTTP 429. For d, no job
+// under the limits of its task starts on any worker. If some of those limits are [PerTenant], only the
+// jobs of its own tenant are held back.
+func HoldBack(d time.Duration) error { return worker.HoldBack(d) }
+
 // Handler is a task with the code that runs its jobs. Pass it to [Client.Run].
 type Handler[T any] struct {
 	task      *Task[T]
@@ -89,7 +94,7 @@ func (h *Handler[T]) applyToRun(r *run) error {
 		return r.add(h.task.name, handler, slots)
 	}
 	handler.OnFailure = h.task.name + job.CallbackSuffix
-	callback := r.handler(newPolicy(nil), func(ctx context.Context, j *Job) error {
+	callback := r.handler(newPolicy("", nil), func(ctx context.Context, j *Job) error {
 		args, _ := h.task.Decode(j.Payload) // if it does not decode, the cause says so
 		return h.onFailure(ctx, args, errors.New(j.LastError()))
 	})
@@ -100,7 +105,7 @@ func (h *Handler[T]) applyToRun(r *run) error {
 // leaves failure callbacks to the workers that have them.
 func HandleAny(handle func(context.Context, *Job) error, options ...TaskOption) RunOption {
 	return runOption(func(r *run) error {
-		p := newPolicy(options)
+		p := newPolicy("", options)
 		if r.worker.AnyTask != nil {
 			p.refuse(errors.New("HandleAny is given twice"))
 		}
@@ -116,11 +121,11 @@ type Middleware func(ctx context.Context, job *Job, next func(context.Context) e
 func (r *run) handler(p policy, handle func(context.Context, *Job) error) *worker.Handler {
 	tries := cmp.Or(p.defaults.Tries, DefaultTries)
 	return &worker.Handler{
-		Tries: tries, Backoff: p.backoff, Timeout: p.timeout, Keep: p.keep,
-		Run: func(ctx context.Context, claimed *job.Job) error {
-			j := seenByHandler(claimed)
-			j.Tries = cmp.Or(j.Tries, tries)
-			return through(context.WithValue(ctx, jobKey{}, j), r.middleware, j, handle)
+		Tries: tries, Backoff: p.backoff, Timeout: p.timeout, Keep: p.keep, Limits: p.limits,
+		Run: func(ctx context.Context, claimed *worker.Run) error {
+			j := seenByHandler(&claimed.Job)
+			j.Tries, j.Kept = cmp.Or(j.Tries, tries), j.Kept || p.keep > 0
+			return through(context.WithValue(ctx, jobKey{}, running{j, claimed}), r.middleware, j, handle)
 		},
 	}
 }

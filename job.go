@@ -5,9 +5,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
 
+	"github.com/errand/errand/internal/flow"
 	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/worker"
 	"github.com/errand/errand/store"
 )
 
@@ -26,14 +30,18 @@ const (
 
 // Job is one request to run a task, as it was when it was read.
 type Job struct {
-	ID       string          `json:"id"`
-	Task     string          `json:"task"`
-	Queue    string          `json:"queue"`
-	State    State           `json:"state"`
-	Priority int             `json:"priority"`
-	Key      string          `json:"key"`
-	Tenant   string          `json:"tenant"`
-	Group    string          `json:"group"`
+	ID        string `json:"id"`
+	Task      string `json:"task"`
+	Queue     string `json:"queue"`
+	State     State  `json:"state"`
+	Priority  int    `json:"priority"`
+	Key       string `json:"key"`
+	Tenant    string `json:"tenant"`
+	Partition string `json:"partition,omitempty"`
+	Group     string `json:"group"`
+	// Workflow and Step say what the job is part of, if anything.
+	Workflow string          `json:"workflow,omitempty"`
+	Step     string          `json:"step,omitempty"`
 	Payload  json.RawMessage `json:"payload"`
 	// Attempt is the number of the try that is under way or comes next, from 1. For a job that has
 	// ended it is that of the last one. Only a handler's own failure raises it.
@@ -47,6 +55,25 @@ type Job struct {
 	// lease ends, when it failed, or when it will be removed.
 	Due      time.Time `json:"due"`
 	Failures []Failure `json:"failures,omitempty"` // the last ten, oldest first
+	// Result is what the handler of a finished job has set.
+	Result   json.RawMessage `json:"result,omitempty"`
+	Progress *Progress       `json:"progress,omitempty"`
+	// Kept tells a handler that the job stays when it has finished, so that someone may want its result.
+	Kept bool `json:"-"`
+}
+
+// Progress is how far a running job has come, as its handler has last said with [SetProgress].
+type Progress struct {
+	Percent float64 `json:"percent"`
+	Message string  `json:"message"`
+}
+
+// String is empty for none.
+func (p *Progress) String() string {
+	if p == nil {
+		return ""
+	}
+	return strings.TrimSpace(fmt.Sprintf("%.0f%% %s", p.Percent, p.Message))
 }
 
 // Failure is one failed try of a job.
@@ -87,18 +114,28 @@ func (j *Job) MarshalJSON() ([]byte, error) {
 
 type jobKey struct{}
 
+// running is what a handler's context knows of its job.
+type running struct {
+	job *Job
+	run *worker.Run
+}
+
 // JobFrom returns the job that a handler's context belongs to, or nil outside a handler. In a
 // failure callback it is the job that failed.
 func JobFrom(ctx context.Context) *Job {
-	j, _ := ctx.Value(jobKey{}).(*Job)
-	return j
+	r, _ := ctx.Value(jobKey{}).(running)
+	return r.job
 }
 
 func publish(j *job.Job, state State) *Job {
 	public := &Job{
 		ID: j.Stored.ID, Task: j.Task, Queue: j.Queue, State: state, Priority: j.Priority,
 		Key: string(j.Key), Tenant: j.Tenant, Group: j.Group, Payload: j.Stored.Payload,
-		Attempt: j.Attempts + 1, Attempts: j.Attempts, Tries: j.Tries, Snoozes: j.Snoozes, Due: j.Stored.Due.Std(),
+		Attempt: j.Attempts + 1, Attempts: j.Attempts, Tries: j.Tries, Snoozes: j.Snoozes, Due: j.Due().Std(),
+		Partition: j.Partition, Result: j.Result, Progress: (*Progress)(j.Progress), Kept: j.Keep > 0 || j.Flow != nil,
+	}
+	if j.Flow != nil {
+		public.Workflow, public.Step = flow.WorkflowOf(j.Stored.ID), j.Flow.Step
 	}
 	if state == Failed || state == Done {
 		public.Attempt = cmp.Or(j.Attempts, 1)

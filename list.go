@@ -1,14 +1,17 @@
 package errand
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
 )
 
@@ -62,9 +65,11 @@ func (c *Client) find(ctx context.Context, lookup store.Lookup) ([]*found, error
 		return nil, err
 	}
 	survey, err := c.store.Lanes(ctx, store.LaneQuery{States: []store.State{store.Running}})
-	jobs := make([]*found, len(stored))
-	for i := range stored {
-		jobs[i] = read(stored[i], survey.Now)
+	var jobs []*found
+	for _, row := range stored {
+		if !job.IsInternal(row.Lane) {
+			jobs = append(jobs, read(row, survey.Now))
+		}
 	}
 	return jobs, err
 }
@@ -92,8 +97,22 @@ func (c *Client) Job(ctx context.Context, id string) (*Job, error) {
 	return publish(&j.Job, j.state), nil
 }
 
+// Wait returns a job once it is done or has failed for good. A job that is not kept is gone when it has
+// finished, and gives [ErrNotFound] like one that was cancelled; so push it with [Keep].
+func (c *Client) Wait(ctx context.Context, id string) (*Job, error) {
+	for began := time.Now(); ; {
+		j, err := c.findOne(ctx, id, false)
+		if err == nil && (j.state == Done || j.state == Failed) {
+			return c.Job(ctx, id)
+		} else if (err == nil || errors.Is(err, store.ErrUnavailable)) && wake.Sleep(ctx, min(2*time.Millisecond+time.Since(began)/8, 250*time.Millisecond)) {
+			continue
+		}
+		return nil, fmt.Errorf("wait for job %.60q: %w", id, cmp.Or(ctx.Err(), err))
+	}
+}
+
 // Jobs yields the jobs that match filter: the waiting ones, then the running, blocked, failed and
-// done ones, each in due order. It reads a page at a time, so a job that changes state meanwhile may
+// done ones, each in due order, but that ready jobs come tenant by tenant. It reads a page at a time, so a job that changes state meanwhile may
 // be missed or seen twice. An error is the last thing it yields.
 func (c *Client) Jobs(ctx context.Context, filter Filter) iter.Seq2[*Job, error] {
 	return func(yield func(*Job, error) bool) {
@@ -127,7 +146,7 @@ func (c *Client) pages(ctx context.Context, filter Filter, states []State, pageB
 		}
 		var lanes []string // of any state, since jobs move on while they are listed
 		for _, lane := range survey.Lanes {
-			if filter.allowsLane(job.ParseLane(lane.Name)) {
+			if !job.IsInternal(lane.Name) && filter.allowsLane(job.ParseLane(lane.Name)) {
 				lanes = append(lanes, lane.Name)
 			}
 		}

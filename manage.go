@@ -35,7 +35,7 @@ var (
 )
 
 func remove(j *found) store.Change {
-	change := store.Change{Edits: []store.Edit{j.Stored.Delete()}}
+	change := j.End(store.Waiting, store.When{}, nil)
 	if j.state == Running {
 		change.Writes = []store.Write{{Name: control.Cancels}}
 	}

@@ -3,9 +3,11 @@ package errand
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/internal/worker"
 )
 
@@ -37,6 +39,8 @@ type policy struct {
 	backoff  func(attempt int) time.Duration
 	timeout  time.Duration
 	keep     time.Duration
+	own      bounds      // its own limits
+	limits   []job.Limit // those, and the shared ones
 	err      error
 }
 
@@ -46,11 +50,16 @@ const (
 	DefaultTimeout = time.Hour
 )
 
-func newPolicy(options []TaskOption) policy {
+func newPolicy(task string, options []TaskOption) policy {
 	p := policy{backoff: worker.GrowingBackoff, timeout: DefaultTimeout}
 	for _, option := range options {
 		p.refuse(option.applyToTask(&p))
 	}
+	own, err := p.own.limits("task/" + task)
+	if p.limits = append(p.limits, own...); task == "" && own != nil {
+		err = errors.New("a handler for any task can have only a SharedLimit")
+	}
+	p.refuse(err)
 	return p
 }
 
@@ -90,8 +99,15 @@ func Timeout(d time.Duration) TaskOption {
 }
 
 // Keep keeps a finished job for d, in the state [Done]. By default it is deleted, and counted.
-func Keep(d time.Duration) TaskOption {
-	return taskOption(func(p *policy) error { p.keep = d; return checkDuration("keep", d) })
+func Keep(d time.Duration) Option { return keepOption(d) }
+
+type keepOption time.Duration
+
+func (o keepOption) applyToPush(r *Request) error { r.Keep = time.Duration(o); return nil }
+
+func (o keepOption) applyToTask(p *policy) error {
+	p.keep = time.Duration(o)
+	return checkDuration("keep", p.keep)
 }
 
 // After holds the job back for d, by the store's clock.
@@ -110,12 +126,33 @@ func Key(key string) PushOption {
 	return pushOption(func(r *Request) error { r.Key = key; return nil })
 }
 
-// Tenant says whose job it is. The handler sees it, and jobs that the handler pushes inherit it.
+// Tenant says whose job it is. The handler sees it, and jobs that the handler pushes inherit it. The
+// tenants of a queue take turns, so that one's backlog does not delay the others.
 func Tenant(name string) PushOption {
 	return pushOption(func(r *Request) error { r.Tenant = name; return nil })
 }
 
-// Group labels the job, so that related jobs can be listed, retried or cancelled together.
+// Partition takes the tenant's place in sharing a queue fairly and in limits that are [PerTenant], for
+// jobs that should be told apart by something else, such as the host that they call.
+func Partition(name string) PushOption {
+	return pushOption(func(r *Request) error { r.Partition = name; return nil })
+}
+
+// Debounce makes many pushes with one [Key] a single job, with the last payload. It runs when none has
+// come for window or, unless longest is 0, that long after the first. A push that comes once the job has
+// started makes a new one.
+func Debounce(window, longest time.Duration) Option {
+	return bothOption{func(r *Request) error {
+		if r.Debounce, r.MaxWait = window, longest; window <= 0 {
+			return fmt.Errorf("the debounce window is %s; it must be above 0", window)
+		}
+		return nil
+	}}
+}
+
+// Group puts the job in a line. The jobs of a group, whatever their tasks, run one at a time in the order
+// of their pushes, through delays, retries and crashes. One that fails for good or is cancelled leaves
+// the line, and the next goes on. If it is retried, it joins at the end.
 func Group(name string) PushOption {
 	return pushOption(func(r *Request) error { r.Group = name; return nil })
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/errand/errand/internal/commit"
+	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/store"
 )
 
@@ -103,7 +104,7 @@ func push(ctx context.Context, to Pusher, requests []Request, validate func(*Req
 		}
 		inserts[i] = requests[i].insert(ctx, false)
 	}
-	outcome, err := to.apply(ctx, store.Change{Inserts: inserts})
+	outcome, err := applyFresh(ctx, to, debounced(requests, inserts))
 	if err != nil {
 		return nil, requests[0].refusal(err)
 	}
@@ -115,6 +116,42 @@ func push(ctx context.Context, to Pusher, requests []Request, validate func(*Req
 		}
 	}
 	return receipts, nil
+}
+
+// applyFresh sends a change again that has shared its commit with another change of the same timer.
+func applyFresh(ctx context.Context, to Pusher, change store.Change) (store.Outcome, error) {
+	for {
+		if outcome, err := to.apply(ctx, change); err != nil || !outcome.Stale {
+			return outcome, err
+		}
+	}
+}
+
+// debounced returns the change that inserts jobs. Each debounced one replaces the job that has its key.
+// The notice that ends its longest wait has a key too, so that of the first push stays.
+func debounced(requests []Request, inserts []store.Insert) store.Change {
+	if !slices.ContainsFunc(requests, func(r Request) bool { return r.Debounce > 0 }) {
+		return store.Change{Inserts: inserts}
+	}
+	var change store.Change
+	last := map[string]string{}
+	for i, in := range slices.Backward(inserts) {
+		r := &requests[i]
+		if id, replaced := last[in.Key]; replaced {
+			inserts[i].ID = id
+			continue
+		}
+		if change.Inserts = append(change.Inserts, in); r.Debounce > 0 {
+			last[in.Key], change.Evicts = in.ID, append(change.Evicts, in.Key)
+		}
+		if r.MaxWait > 0 {
+			deadline := job.Notice{Hasten: []byte(in.Key)}.Insert(store.After(r.MaxWait), nil)
+			deadline.Key = job.DeadlineKey(in.Key)
+			change.Inserts = append(change.Inserts, deadline)
+		}
+	}
+	slices.Reverse(change.Inserts)
+	return change
 }
 
 // numbered says which of several jobs err is about.

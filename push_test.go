@@ -148,10 +148,12 @@ func TestBadRequestIsRefusedAndNothingIsStored(t *testing.T) {
 func TestValuesAtTheLimitsAreAccepted(t *testing.T) {
 	onEveryStore(t, func(t *testing.T, c *testenv.Client) {
 		name := strings.Repeat("n", errand.MaxName)
-		got := c.Get(c.Add(errand.Request{
+		id := c.Add(errand.Request{
 			Task: name, Queue: name, Key: name, Tenant: name, Group: name,
 			Priority: -errand.MaxPriority, Tries: errand.MaxTries, After: errand.MaxDelay,
-		}))
+		})
+		c.Drain(errand.HandleAny(func(context.Context, *errand.Job) error { return nil })) // which gives it its turn in its group
+		got := c.Get(id)
 		testenv.Equal(t, "names", got.Task+got.Queue+got.Key+got.Tenant+got.Group, strings.Repeat(name, 5))
 		testenv.Equal(t, "state", got.State, errand.Scheduled)
 	})

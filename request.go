@@ -20,16 +20,20 @@ const DefaultQueue = "default"
 // jobs of several tasks in one step, or when the task is known only by name. The fields are those
 // of the options with the same names.
 type Request struct {
-	Task     string
-	Payload  json.RawMessage // reaches the handler byte for byte; none means null
-	Queue    string
-	Priority int
-	Tries    int // 0 leaves it to the handler's task
-	Key      string
-	Tenant   string // none means the tenant of the job that is pushing, if any
-	Group    string
-	After    time.Duration
-	At       time.Time
+	Task      string
+	Payload   json.RawMessage // reaches the handler byte for byte; none means null
+	Queue     string
+	Priority  int
+	Tries     int // 0 leaves it to the handler's task
+	Key       string
+	Tenant    string // none means the tenant of the job that is pushing, if any
+	Partition string
+	Group     string
+	After     time.Duration
+	At        time.Time
+	Keep      time.Duration
+	// Debounce and MaxWait are the window and the longest wait of [Debounce].
+	Debounce, MaxWait time.Duration
 }
 
 // Validate returns the error with which a push would refuse r, if any.
@@ -57,10 +61,13 @@ func (r *Request) checkFields() error {
 		checkQueue(cmp.Or(r.Queue, DefaultQueue)),
 		checkKey("key", r.Key),
 		checkLabel("tenant", r.Tenant),
+		checkLabel("partition", r.Partition),
 		checkLabel("group", r.Group),
 		checkRange("priority", r.Priority, -MaxPriority, MaxPriority),
 		checkRange("tries", cmp.Or(r.Tries, 1), 1, MaxTries),
 		checkDuration("delay", r.After),
+		checkDuration("keep", r.Keep),
+		r.checkDebounce(),
 	)
 }
 
@@ -76,31 +83,50 @@ func (r *Request) checkJSON() error {
 	return fmt.Errorf("payload %.60q is not valid JSON: %w", r.Payload, json.Unmarshal(r.Payload, new(json.RawMessage)))
 }
 
-// insert makes the job for a valid request.
-func (r *Request) insert(ctx context.Context, timer bool) store.Insert {
-	meta := job.Meta{Timer: timer, Tenant: r.Tenant, Group: r.Group, Tries: r.Tries}
+func (r *Request) checkDebounce() error {
+	switch {
+	case r.Debounce == 0 && r.MaxWait == 0:
+		return nil
+	case r.Debounce == 0:
+		return errors.New("it has a longest wait, and no debounce window")
+	case r.Key == "":
+		return errors.New("debouncing needs a key, which says what counts as the same job")
+	case r.Group != "" || r.After != 0 || !r.At.IsZero():
+		return errors.New("a debounced job can have no group, delay or time")
+	case r.MaxWait != 0 && r.MaxWait < r.Debounce:
+		return fmt.Errorf("the longest wait %s is shorter than the debounce window %s", r.MaxWait, r.Debounce)
+	}
+	return cmp.Or(checkDuration("the debounce window", r.Debounce), checkDuration("the longest wait", r.MaxWait))
+}
+
+// child makes the job for a valid request, but for its ID.
+func (r *Request) child(ctx context.Context) job.Child {
+	c := job.Child{
+		Lane: job.Lane{Queue: cmp.Or(r.Queue, DefaultQueue), Task: r.Task, Priority: r.Priority},
+		Meta: job.Meta{Tenant: r.Tenant, Partition: r.Partition, Group: r.Group, Tries: r.Tries, Keep: r.Keep, Bounded: r.MaxWait > 0},
+		Due:  store.After(r.After + r.Debounce), Payload: r.Payload,
+	}
 	if r.Key != "" {
-		meta.Key = []byte(r.Key)
+		c.Meta.Key = []byte(r.Key)
 	}
 	if parent := JobFrom(ctx); parent != nil && r.Tenant == "" {
-		meta.Tenant = parent.Tenant
-	}
-	in := store.Insert{
-		ID:      job.NewID(),
-		Lane:    job.Lane{Queue: cmp.Or(r.Queue, DefaultQueue), Task: r.Task, Priority: r.Priority}.Name(),
-		Due:     store.After(r.After),
-		Key:     job.Key(r.Task, r.Key),
-		Meta:    meta.Encode(),
-		Payload: r.Payload,
-	}
-	if timer {
-		in.Key = job.TimerKey(r.Task, r.Key)
+		c.Meta.Tenant = parent.Tenant
 	}
 	if !r.At.IsZero() {
-		in.Due = store.At(store.TimeOf(r.At.Add(time.Millisecond - 1))) // rounded up, so never early
+		c.Due = store.At(store.TimeOf(r.At.Add(time.Millisecond - 1))) // rounded up, so never early
 	}
-	if in.Payload == nil {
-		in.Payload = []byte("null")
+	if c.Payload == nil {
+		c.Payload = []byte("null")
 	}
-	return in
+	return c
+}
+
+// insert makes the job for a valid request. A debounced job is a timer.
+func (r *Request) insert(ctx context.Context, timer bool) store.Insert {
+	c := r.child(ctx)
+	j := job.Job{Stored: store.Job{ID: job.NewID(), Payload: c.Payload}, Lane: c.Lane, Meta: c.Meta}
+	if j.Timer = timer || r.Debounce > 0; j.Timer {
+		j.Stored.Key = job.TimerKey(r.Task, r.Key)
+	}
+	return j.Insert(store.Waiting, c.Due)
 }

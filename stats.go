@@ -23,7 +23,7 @@ type QueueStats struct {
 	// Done counts all jobs that have ever finished, kept or not.
 	Done   int  `json:"done"`
 	Paused bool `json:"paused"`
-	// Waited is how long the oldest ready job has been due.
+	// Waited is how long the oldest ready job has been due. Among tenants, it is the oldest of one of them.
 	Waited time.Duration `json:"-"`
 }
 
@@ -49,12 +49,15 @@ func (c *Client) Stats(ctx context.Context) ([]QueueStats, error) {
 	}
 	queues := map[string]QueueStats{}
 	for _, lane := range survey.Lanes {
+		if job.IsInternal(lane.Name) {
+			continue
+		}
 		name := job.ParseLane(lane.Name).Queue
 		q := queues[name]
 		q.add(stateOf(lane.State, true), lane.Due)
 		q.add(stateOf(lane.State, false), lane.Total-lane.Due)
 		if stateOf(lane.State, lane.Due > 0) == Ready {
-			q.Waited = max(q.Waited, survey.Now.Std().Sub(lane.Head.Std()))
+			q.Waited = max(q.Waited, job.Waited(lane.Head, survey.Now))
 		}
 		queues[name] = q
 	}

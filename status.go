@@ -32,6 +32,7 @@ type Worker struct {
 	// Stuck has the IDs of jobs whose handlers have not returned although their context has ended.
 	Stuck []string `json:"stuck,omitempty"`
 
+	limits    map[string][]job.Limit
 	obeyed    map[string]int64
 	processes []job.Process
 	refusal   string
@@ -71,7 +72,7 @@ func (c *Client) members(ctx context.Context) ([]Worker, error) {
 			workers = append(workers, Worker{
 				ID: w.ID, Name: w.Name, Host: w.Host, PID: w.PID, Started: job.Created(w.ID), Stopped: directives[control.NamePrefix+w.Name].Stopped,
 				Ending: w.Ending, Queues: w.Queues, Tasks: w.Tasks, AnyTask: w.AnyTask, Loops: w.Loops, Schedules: w.Schedules,
-				Concurrency: w.Concurrency, Stuck: w.Stuck, obeyed: w.Obeyed, processes: w.Processes, refusal: w.Refusal,
+				Concurrency: w.Concurrency, Stuck: w.Stuck, limits: w.Limits, obeyed: w.Obeyed, processes: w.Processes, refusal: w.Refusal,
 			})
 		}
 	}
@@ -85,6 +86,7 @@ type Status struct {
 	Schedules []ScheduleStatus `json:"schedules"`
 	Listeners []Subscription   `json:"listeners"`
 	Programs  []ProgramStatus  `json:"programs"`
+	Limits    []LimitStatus    `json:"limits"`
 	// Refusals says, for each "errand up" whose changed file has a fault, what that is.
 	Refusals []string `json:"refusals,omitempty"`
 	Paused   []string `json:"paused"`  // queues
@@ -134,7 +136,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	listeners, listenersErr := c.Subscriptions(ctx)
 	loops, loopsErr := c.store.Records(ctx, loop.Prefix)
 	schedules, schedulesErr := c.store.Records(ctx, schedule.Prefix)
-	s := Status{workers, []LoopStatus{}, []ScheduleStatus{}, listeners, []ProgramStatus{}, nil,
+	s := Status{workers, []LoopStatus{}, []ScheduleStatus{}, listeners, []ProgramStatus{}, limitsOf(workers), nil,
 		append([]string{}, directives.Paused()...), append([]string{}, directives.Stopped(control.NamePrefix)...)}
 	for _, m := range members {
 		for _, process := range m.processes {

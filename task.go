@@ -20,7 +20,7 @@ type Task[T any] struct {
 
 // NewTask declares a task. A bad name or option is reported by the first push or run.
 func NewTask[T any](name string, options ...TaskOption) *Task[T] {
-	t := &Task[T]{name, newPolicy(options)}
+	t := &Task[T]{name, newPolicy(name, options)}
 	t.policy.refuse(cmp.Or(checkName("task", name), checkType(reflect.TypeFor[T]())))
 	return t
 }

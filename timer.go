@@ -44,6 +44,9 @@ func (t *Timer[T]) set(ctx context.Context, to Pusher, key string, when PushOpti
 	if err = cmp.Or(err, t.check(key), r.refusal(r.checkFields())); err != nil {
 		return false, err
 	}
+	if r.Group != "" {
+		return false, t.named(key, errors.New("a timer can have no group, since it may be moved or called off"))
+	}
 	return t.evict(ctx, to, r.Key, r.insert(ctx, true))
 }
 
@@ -57,12 +60,8 @@ func (t *Timer[T]) Cancel(ctx context.Context, to Pusher, key string) (bool, err
 }
 
 func (t *Timer[T]) evict(ctx context.Context, to Pusher, key string, successor ...store.Insert) (bool, error) {
-	for { // it is stale when it shares a commit with another change of the same timer
-		outcome, err := to.apply(ctx, store.Change{Evicts: []string{job.TimerKey(t.task.name, key)}, Inserts: successor})
-		if err != nil || !outcome.Stale {
-			return len(outcome.Evicted) > 0, t.named(key, err)
-		}
-	}
+	outcome, err := applyFresh(ctx, to, store.Change{Evicts: []string{job.TimerKey(t.task.name, key)}, Inserts: successor})
+	return len(outcome.Evicted) > 0, t.named(key, err)
 }
 
 // Get returns the timer with this key, or [ErrNotFound] if there is none or it has fired.

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/errand/errand"
+	"github.com/errand/errand/internal/worker"
 	"github.com/errand/errand/store"
 	"github.com/errand/errand/store/memory"
 )
@@ -58,11 +59,11 @@ const maxRuns = 100_000
 
 // RunDue runs due jobs one at a time with the real worker, until none is left that it has a handler
 // for. That includes jobs that the handlers push, and the ticks of schedules among the handlers.
-// It returns the number of runs. A job that fails
+// Rates do not apply. It returns the number of runs. A job that fails
 // is retried or failed as in production; see [Env.Jobs].
 func (e *Env) RunDue(handlers ...errand.RunOption) int {
 	e.t.Helper()
-	ctx, stop := context.WithCancel(e.t.Context())
+	ctx, stop := context.WithCancel(worker.WithoutRates(e.t.Context()))
 	defer stop()
 	var runs atomic.Int64
 	count := errand.Use(func(ctx context.Context, _ *errand.Job, next func(context.Context) error) error {

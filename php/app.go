@@ -101,7 +101,7 @@ func (w *Worker) boot(ctx context.Context) (*pool.Member, *hello, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	m, err := pool.Start(cmd, 0)
+	m, err := pool.Start(cmd, pool.Manner{Spare: true})
 	if err != nil {
 		return nil, nil, fmt.Errorf("PHP cannot be started; install it, or name its program with --php: %w", err)
 	}

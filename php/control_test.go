@@ -5,6 +5,7 @@ package php_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,7 +42,7 @@ func TestFlagsOfQueueWork(t *testing.T) {
 		s.set("queue", high)
 		s.push(`note("high")`)
 		s.set("queue", low)
-		s.finish(s.ours(s.script, "queue:work", s.settings["connection"].(string), "--once", "--queue="+high+","+low, "--daemon", "--sleep=3"))
+		s.finish(s.ours(s.script, "queue:work", s.settings["connection"].(string), "--once", "--queue="+high+","+low, "--daemon", "--sleep=3", "-d", "memory_limit=1G"))
 		s.noted("high")
 		s.finish(s.ours(s.dir, "--max-jobs=3"))
 		s.noted("high", "0", "1", "2")
@@ -180,5 +181,7 @@ func TestStoreGoesWithTheApplicationWhenThereIsNoWorkingFolder(t *testing.T) {
 	on(t, []framework{laravel}, oneBackend, func(s *site) {
 		s.finish(testenv.Spawn(s, "/", "errand", "php", s.path("artisan"), "queue:work", "--stop-when-empty"))
 		testenv.Equal(s, "errand.db is there", exists(s.dir, "errand.db"), true)
+		must(s, os.Rename(s.path("errand.db"), s.path("storage/errand.db"))) // as if only that could be written
+		has(s, s.finish(s.errand("stats")), s.queue())
 	})
 }

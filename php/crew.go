@@ -49,6 +49,7 @@ type answer struct {
 	Endless bool   `json:"endless"` // it threw, and its attempts have no end
 	Left    bool   `json:"left"`    // it returned, and was neither deleted nor released
 	Crash   []byte `json:"crash"`   // why it did not return
+	Cut     []byte `json:"cut"`     // the same, when it had decided its fate by then
 	Failure []byte `json:"failure"` // it has failed for good
 	Offset  int    `json:"offset"`  // of the application's time zone at that failure
 	Kept    bool   `json:"kept"`    // it has failed for good, and the application has seen to that

@@ -23,8 +23,43 @@ func TestJobThatEchoesWarnsExitsOrDiesAffectsOnlyItself(t *testing.T) {
 			`note("done first"); $job->delete(); exit`,
 			`note("last")`)
 		has(s, s.drain("--tries=2"), "stray 0", "on stderr", "buffered")
-		s.noted("echo", "warn 1", "exit 1", "fatal 1", "killed 1", "done first", "last", "warn 2", "exit 2", "fatal 2", "killed 2")
+		testenv.Equal(s, "runs", slices.Sorted(slices.Values(s.notes())), // on Redis, those released in one second have no order
+			[]string{"done first", "echo", "exit 1", "exit 2", "fatal 1", "fatal 2", "killed 1", "killed 2", "last", "warn 1", "warn 2"})
 		s.failures("careful", "the job called exit", "Allowed memory size", "signal: killed")
+	})
+}
+
+func TestWhatAJobForksOrLeavesInTheBackgroundIsLeftAlone(t *testing.T) {
+	on(t, frameworks(), oneBackend, func(s *site) {
+		s.push(
+			`foreach ([true, false] as $exits) { if (!$child = pcntl_fork()) { $exits and exit; return; } pcntl_waitpid($child, $status); } note("parent")`,
+			`exec("(while [ -d . -a ! -e go ]; do sleep 0.05; done; echo background >> notes) >/dev/null 2>&1 &")`)
+		s.drain("--tries=3")
+		s.write("go", "")
+		s.await("background")
+		s.noted("parent", "background")
+		s.failures()
+	})
+}
+
+func TestTablesLockedForLongerThanErrandsOwnLeaseEndNoJob(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for 17 s")
+	}
+	on(t, []framework{laravel}, oneBackend, func(s *site) {
+		s.push(`note("start"); await_file("go"); note("end")`)
+		s.ours()
+		s.await("start")
+		backup, err := s.db.Conn(s.Context())
+		must(s, err)
+		for _, statement := range []string{"LOCK TABLES " + s.prefix + "jobs READ", "DO SLEEP(17)", "UNLOCK TABLES"} {
+			_, err := backup.ExecContext(s.Context(), statement)
+			must(s, err)
+		}
+		must(s, backup.Close())
+		s.write("go", "")
+		s.awaitEmpty()
+		s.noted("start", "end")
 	})
 }
 
@@ -108,12 +143,7 @@ func TestCorruptPayloadIsFailedAndTheQueueMovesOn(t *testing.T) {
 		s.ours("--tries=0")
 		s.awaitEmpty()
 		s.noted("behind")
-		var errors []string
-		for _, j := range s.jobs("--state", "failed") {
-			errors = append(errors, j.LastError())
-		}
-		testenv.Equal(s, "failed jobs", len(errors), 4)
-		has(s, strings.Join(errors, "\n"), "not JSON", "names no class", `App\Gone`)
+		s.failures("not JSON", "names no class", "names no class", `App\Gone`)
 	})
 }
 

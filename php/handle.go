@@ -58,13 +58,15 @@ func (q *quota) end(ran bool) {
 }
 
 // handle is the worker's handler. Anything but nil gives the job back untouched.
-func (s *shift) handle(ctx context.Context, claimed *job.Job) error {
+func (s *shift) handle(ctx context.Context, claimed *worker.Run) error {
 	j := s.feed.Job(&claimed.Stored)
 	if s.open(j.Queue.Name) && s.quota.take() {
 		a, err := s.run(ctx, j)
 		ran := err == nil && !a.Declined
 		if s.quota.end(ran); ran {
 			return s.conclude(ctx, j, a)
+		} else if ctx.Err() != nil {
+			s.Log.Warn("a job was ended, and runs again", "queue", j.Queue.Name, "id", j.ID, "class", j.Class(), "cause", context.Cause(ctx))
 		}
 	}
 	// By then the worker has given back the jobs behind this one, so this one lands in front of them.
@@ -112,6 +114,9 @@ func (s *shift) limit(j *phpqueue.Job) time.Duration {
 
 func (s *shift) conclude(ctx context.Context, j *phpqueue.Job, a answer) error {
 	word := "Processed"
+	if a.Cut != nil {
+		s.Log.Warn("a job's process has ended, after the job had deleted or released itself", "queue", j.Queue.Name, "id", j.ID, "class", j.Class(), "cause", job.Cut(string(a.Cut)))
+	}
 	if a.Counted {
 		j.Exceptions++
 	}
@@ -133,7 +138,7 @@ func (s *shift) conclude(ctx context.Context, j *phpqueue.Job, a answer) error {
 		j.Fail()
 	}
 	if !s.Quiet && s.Stdout != nil {
-		_, _ = fmt.Fprintf(s.Stdout, "[%s][%s] %s: %s\n", time.Now().Format(time.DateTime), printable(j.ID), word, printable(j.Class())) // a broken log fails no job
+		_, _ = fmt.Fprintf(s.Stdout, "[%s][%s] %s: %s\n", time.Now().UTC().Add(time.Duration(s.hello.Offset)*time.Second).Format(time.DateTime), printable(j.ID), word, printable(j.Class())) // a broken log fails no job
 	}
 	if s.Rest > 0 {
 		wake.Sleep(ctx, s.Rest)

@@ -52,7 +52,7 @@ type Worker struct {
 	Once bool
 
 	// Lease is how long a dead worker's jobs stay reserved. By default it is the application's
-	// retry_after, within 5 and 15 s.
+	// retry_after, within 5 and 90 s.
 	Lease time.Duration
 	// Grace is how long running jobs may go on after Run's context has ended. By default they finish.
 	Grace time.Duration

@@ -56,6 +56,7 @@ func (s *shift) records() (writes []store.Write) {
 func (s *shift) announce() {
 	settings, _ := json.Marshal(s.hello)
 	text := append([]byte(fileGuard), settings...)
+	_ = os.Chmod(s.file(), 0o600) // many a deploy opens up the whole folder
 	if old, _ := os.ReadFile(s.file()); !bytes.Equal(old, text) {
 		_ = os.WriteFile(s.file(), text, 0o600)
 	}
@@ -121,6 +122,9 @@ func (all *Queues) open(ctx context.Context, st store.Store, r record) *queue {
 	all.Unreadable = append(all.Unreadable, fmt.Errorf("the PHP queues of %s on %s are left out: %w", r.Task, r.Host, err))
 	return nil
 }
+
+// Any reports whether there is a queue.
+func (all *Queues) Any() bool { return len(all.queues) > 0 }
 
 // Close ends the connections.
 func (all *Queues) Close() (err error) {

@@ -90,9 +90,12 @@ func (s *shift) work(ctx context.Context) error {
 	for _, q := range s.hello.Queues {
 		names = append(names, q.Name)
 	}
-	lease := cmp.Or(s.Lease, min(max(time.Duration(s.hello.Settings.RetryAfter)*time.Second, 5*time.Second), errand.DefaultLease))
+	// A job is ended when its lease cannot be renewed, so that outlasts what a stock reservation does,
+	// such as a backup that locks the tables.
+	const longestLease = 90 * time.Second
+	lease := cmp.Or(s.Lease, min(max(time.Duration(s.hello.Settings.RetryAfter)*time.Second, 5*time.Second), longestLease))
 	if s.hello.Settings.NeverLapse {
-		lease = cmp.Or(s.Lease, errand.DefaultLease)
+		lease = cmp.Or(s.Lease, longestLease)
 	}
 	s.Log.Info("working", "application", s.hello.Framework, "connection", s.hello.Settings.Connection, "at", s.hello.Settings.Address.String(), "queues", names, "concurrency", s.Concurrency)
 
@@ -112,10 +115,10 @@ func (s *shift) work(ctx context.Context) error {
 		chores.Go(func() { retriedErr = retried.Run(background, s.Hurry) })
 	}
 	err := host.Run(ctx, host.Config{
-		Link: s.link, Name: s.Name, Records: s.records(), Lease: lease, Grace: cmp.Or(s.Grace, math.MaxInt64), Hurry: s.Hurry.Done(),
+		Link: s.link, Name: s.Name, Records: s.records(), Lease: min(lease, errand.DefaultLease), Grace: cmp.Or(s.Grace, math.MaxInt64), Hurry: s.Hurry.Done(),
 		StopWhenEmpty: s.StopWhenEmpty, Retire: ended, Successor: func() {}, Hasten: &wake.Hub{},
 		Workers: []worker.Config{{
-			Link: &outage.Link{Store: s.feed, Log: s.Log.With("at", s.hello.Settings.Address.String())}, Queues: names, Concurrency: s.Concurrency,
+			Link: &outage.Link{Store: s.feed, Log: s.Log.With("at", s.hello.Settings.Address.String())}, Queues: names, Concurrency: s.Concurrency, Lease: lease,
 			Handlers: map[string]*worker.Handler{s.feed.Task: {Run: s.handle}},
 		}},
 	})
@@ -126,7 +129,7 @@ func (s *shift) work(ctx context.Context) error {
 }
 
 // forward hands the application a job that has been retried in Errand's failed list.
-func (s *shift) forward(ctx context.Context, j *job.Job) error {
+func (s *shift) forward(ctx context.Context, j *worker.Run) error {
 	i := slices.IndexFunc(s.hello.Queues, func(q phpqueue.Queue) bool { return q.Name == j.Queue })
 	return s.feed.Connection.Push(ctx, s.hello.Queues[i], j.Stored.Payload)
 }

@@ -342,11 +342,15 @@ func (s *site) jobs(args ...string) (jobs []errand.Job) {
 func (s *site) failures(want ...string) {
 	s.Helper()
 	jobs := s.jobs("--state", "failed")
-	for i := range min(len(jobs), len(want)) {
-		has(s, jobs[i].LastError(), want[i])
+	for _, text := range want {
+		i := slices.IndexFunc(jobs, func(j errand.Job) bool { return strings.Contains(j.LastError(), text) })
+		if i < 0 {
+			s.Fatalf("no failed job is left with %q: %+v", text, jobs)
+		}
+		jobs = slices.Delete(jobs, i, i+1)
 	}
-	if len(jobs) != len(want) {
-		s.Fatalf("%d jobs have failed, want %d: %+v", len(jobs), len(want), jobs)
+	if len(jobs) > 0 {
+		s.Fatalf("more jobs have failed: %+v", jobs)
 	}
 }
 

@@ -57,6 +57,7 @@ func TestThinkJobsOfEveryShape(t *testing.T) {
 			queue(new \app\job\Letter());
 			queue('app\job\Touchy', 'note("touchy", $job->attempts()); if ($job->attempts() == 1) return $job->release(); throw new \Error("no")');
 			queue('app\job\Gone');
+			queue('app\job\Act', '$job->failed(new \Exception("only the callback"))');
 			queue('app\job\Act@bare', 'note("left", $job->attempts()); if ($job->attempts() == 2) $job->delete()')`)
 		began := time.Now()
 		s.ours()

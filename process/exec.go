@@ -30,6 +30,10 @@ const (
 // ERRAND_QUEUE, ERRAND_ATTEMPT, ERRAND_SNOOZES, ERRAND_KEY, ERRAND_TENANT, ERRAND_GROUP and ERRAND_DUE in its
 // environment. Job data never enters the command's text.
 //
+// What it prints is the result of a job that is kept. In a workflow, it adds a job to its step with each
+// line that it writes to the file $ERRAND_CHILDREN, in the form of "errand push --file". A line
+// "errand:progress PERCENT [MESSAGE]" on standard error reports progress.
+//
 // When the job's context ends, the command and all that it started get SIGTERM, and SIGKILL a
 // second later. What it leaves running when it exits gets that second too. Nothing outlives the worker.
 type Exec struct {
@@ -43,11 +47,28 @@ type Exec struct {
 
 // Handle runs the command for one job. Pass it to [errand.HandleAny].
 func (e Exec) Handle(ctx context.Context, job *errand.Job) error {
-	return e.run(ctx, job.Payload,
-		"ERRAND_JOB_ID="+job.ID, "ERRAND_TASK="+job.Task, "ERRAND_QUEUE="+job.Queue,
-		"ERRAND_ATTEMPT="+strconv.Itoa(job.Attempt), "ERRAND_SNOOZES="+strconv.Itoa(job.Snoozes),
-		"ERRAND_KEY="+job.Key, "ERRAND_TENANT="+job.Tenant, "ERRAND_GROUP="+job.Group,
-		"ERRAND_DUE="+job.Due.UTC().Format(time.RFC3339Nano))
+	env := []string{
+		"ERRAND_JOB_ID=" + job.ID, "ERRAND_TASK=" + job.Task, "ERRAND_QUEUE=" + job.Queue,
+		"ERRAND_ATTEMPT=" + strconv.Itoa(job.Attempt), "ERRAND_SNOOZES=" + strconv.Itoa(job.Snoozes),
+		"ERRAND_KEY=" + job.Key, "ERRAND_TENANT=" + job.Tenant, "ERRAND_GROUP=" + job.Group,
+		"ERRAND_DUE=" + job.Due.UTC().Format(time.RFC3339Nano), "ERRAND_WORKFLOW=" + job.Workflow,
+	}
+	if !job.Kept {
+		return e.run(ctx, job.Payload, env...)
+	}
+	printed := &output{copy: e.Stdout}
+	e.Stdout = printed
+	run := func(more ...string) error { return e.run(ctx, job.Payload, append(env, more...)...) }
+	var err error
+	if job.Workflow == "" {
+		err = run()
+	} else {
+		err = withChildren(ctx, run)
+	}
+	if err != nil {
+		return err
+	}
+	return printed.keep(ctx)
 }
 
 // Round runs the command with no job. Pass it to [errand.Loop].
@@ -68,9 +89,10 @@ func (e Exec) command(env ...string) *exec.Cmd {
 
 func (e Exec) run(ctx context.Context, input []byte, env ...string) error {
 	cmd, stderr := e.command(env...), &proctree.Tail{Copy: e.Stderr}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), e.Stdout, stderr
+	progress := &progressLines{ctx: ctx, rest: stderr}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), e.Stdout, progress
 	err := proctree.Run(ctx, cmd, time.Second)
-	if err == nil {
+	if progress.flush(); err == nil {
 		return nil
 	}
 	if text := stderr.String(); text != "" {

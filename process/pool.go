@@ -15,7 +15,8 @@ import (
 //
 // A process reads a line of JSON for each job, and answers on standard output with a line
 // "$ERRAND_REPLY STATUS [MESSAGE]", where the status means what an exit status means to [Exec].
-// All its other output is only logged. It exits when its input ends.
+// After status 0, the message is the result of a job that is kept. Before that line, any number of lines
+// "$ERRAND_REPLY progress PERCENT [MESSAGE]" may come. All its other output is only logged. It exits when its input ends.
 type Pool struct {
 	Exec
 	// A process is replaced between two jobs when it has reached one of these, unless that is 0.
@@ -45,6 +46,7 @@ func (p *Pool) Handle(ctx context.Context, job *errand.Job) error {
 	if err != nil {
 		return err
 	}
+	m.OnProgress(func(text string) { setProgress(ctx, text) })
 	answer, err := m.Ask(ctx, append(line, '\n'))
 	if errors.Is(err, pool.ErrGone) {
 		return p.Handle(ctx, job)
@@ -52,13 +54,16 @@ func (p *Pool) Handle(ctx context.Context, job *errand.Job) error {
 		return err
 	}
 	p.members.Return(m, p.MaxJobs > 0 && m.Answered() >= p.MaxJobs || p.MaxMemory > 0 && m.Outweighs(p.MaxMemory))
+	if answer.Status == 0 && job.Kept {
+		return (&output{text: []byte(answer.Message)}).keep(ctx)
+	}
 	return p.reported(answer.Status, answer.Message)
 }
 
 func (p *Pool) start() (*pool.Member, error) {
 	cmd := p.command()
 	cmd.Stdout, cmd.Stderr = p.Stdout, p.Stderr
-	return pool.Start(cmd, time.Second)
+	return pool.Start(cmd, pool.Manner{Patience: time.Second})
 }
 
 // Close ends the processes, once no job is running. The pool can be used again.

@@ -68,8 +68,12 @@ func (u *URL) Handle(ctx context.Context, job *errand.Job) error {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10)) // the status is the result
-	return meaning(response, bytes.TrimSpace(body))
+	body := &output{}
+	_, _ = io.Copy(body, io.LimitReader(response.Body, errand.MaxResult)) // the status decides
+	if err = meaning(response, bytes.TrimSpace(body.text[:min(len(body.text), 4<<10)])); err == nil && job.Kept {
+		err = body.keep(ctx)
+	}
+	return err
 }
 
 func meaning(response *http.Response, body []byte) error {
@@ -83,7 +87,7 @@ func meaning(response *http.Response, body []byte) error {
 		return errand.Permanent(err)
 	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable:
 		if wait, ok := retryAfter(response.Header.Get("Retry-After")); ok {
-			return errand.Snooze(min(max(wait, time.Second), 24*time.Hour))
+			return errand.HoldBack(min(max(wait, time.Second), 24*time.Hour))
 		}
 	}
 	return err

@@ -62,7 +62,7 @@ type Record struct {
 // Age is how long ago the record had been written when it was read.
 func (r Record) Age() time.Duration { return max(r.Read.Std().Sub(r.Written.Std()), 0) }
 
-// Time is milliseconds since 1970 on the store's clock.
+// Time is milliseconds since 1970 on the store's clock. A store holds those within ±2^53 exactly.
 type Time int64
 
 // TimeOf rounds t down to the millisecond.
@@ -75,7 +75,7 @@ func (t Time) Std() time.Time { return time.UnixMilli(int64(t)) }
 // The zero value is "now".
 type When struct {
 	Fixed  bool
-	Millis int64 // the Time if Fixed, else the wait
+	Millis int64 // the Time if Fixed, else the wait, which may be negative
 }
 
 // At is the fixed time t.

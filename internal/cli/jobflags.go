@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"os"
@@ -29,7 +28,9 @@ func addJobFlags(cmd *cobra.Command) *jobFlags {
 	flags.IntVar(&f.tries, "tries", 0, "how often the job may fail (default: the worker's setting, normally 10)")
 	f.Priority = flags.Int("priority", 0, "jobs with a higher number start first")
 	flags.StringVar(&f.Tenant, "tenant", "", "the `name` of whose job it is (default $ERRAND_TENANT)")
-	flags.StringVar(&f.Group, "group", "", "a `label` to find related jobs by")
+	flags.StringVar(&f.Group, "group", "", "the `name` of a line of jobs that run one at a time, in push order")
+	flags.StringVar(&f.Partition, "partition", "", "a `name` that takes the tenant's place in fairness and in limits for each tenant")
+	flags.StringVar(&f.Keep, "keep", "", "keep the finished job and its result for this `duration`")
 	return f
 }
 
@@ -38,7 +39,7 @@ func (f *jobFlags) request() (errand.Request, error) {
 	if f.cmd.Flags().Changed("tries") {
 		f.Tries = &f.tries
 	}
-	if err := refuseEmpty(f.cmd, "queue", "in", "at", "key", "file"); err != nil {
+	if err := refuseEmpty(f.cmd, "queue", "in", "at", "key", "file", "group", "debounce"); err != nil {
 		return errand.Request{}, err
 	}
 	request, err := f.Request(errand.Request{Tenant: os.Getenv("ERRAND_TENANT")})
@@ -68,7 +69,8 @@ func (f *jobFlags) complete(name string, payload []string) (errand.Request, erro
 
 // pushOptions says the same as a request's fields.
 func pushOptions(r errand.Request) []errand.PushOption {
-	options := []errand.PushOption{errand.After(r.After), errand.At(r.At), errand.Key(r.Key), errand.Priority(r.Priority), errand.Tenant(r.Tenant), errand.Group(r.Group)}
+	options := []errand.PushOption{errand.After(r.After), errand.At(r.At), errand.Key(r.Key), errand.Priority(r.Priority), errand.Tenant(r.Tenant), errand.Group(r.Group),
+		errand.Partition(r.Partition), errand.Keep(r.Keep)}
 	if r.Queue != "" {
 		options = append(options, errand.Queue(r.Queue))
 	}
@@ -78,10 +80,10 @@ func pushOptions(r errand.Request) []errand.PushOption {
 	return options
 }
 
-// router returns a function that gives a job without a queue the one that errand.toml has for its task.
+// router returns a function that gives a job what errand.toml has for its task, where it does not say.
 func (a *app) router() func(*errand.Request) {
 	outline, _ := config.ReadOutline(a.configPath) // a file that names the store has been checked
-	return func(r *errand.Request) { r.Queue = cmp.Or(r.Queue, outline.Queues[r.Task]) }
+	return outline.Route
 }
 
 // refuseEmpty catches a shell variable that was not set, which would otherwise pass for no flag.

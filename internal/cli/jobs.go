@@ -43,7 +43,7 @@ func filterFlags(cmd *cobra.Command) *errand.Filter {
 	flags.StringVar(&filter.Task, "task", "", "only jobs of the task with this `name`")
 	flags.StringVar(&filter.Key, "key", "", "only jobs with this `key`")
 	flags.StringVar(&filter.Tenant, "tenant", "", "only jobs of the tenant with this `name`")
-	flags.StringVar(&filter.Group, "group", "", "only jobs with this group `label`")
+	flags.StringVar(&filter.Group, "group", "", "only jobs of the group with this `name`")
 	// An empty value would match everything.
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		return refuseEmpty(cmd, "queue", "task", "key", "tenant", "group")

@@ -54,7 +54,10 @@ func (a *app) manage(m management) *cobra.Command {
 		case len(ids) == 0 && !all:
 			return usagef("give the jobs' IDs, or --all to %s every job that matches the filters", m.verb)
 		}
-		return a.withClient(cmd.Context(), refuse, func(c *errand.Client) error {
+		return a.withPHP(cmd.Context(), func(c *errand.Client, apps *php.Queues) error {
+			if all && apps.Any() {
+				note("jobs that a PHP application keeps are left as they are; use its own commands, such as queue:retry")
+			}
 			done, err := m.run(cmd.Context(), c, ids, *filter)
 			if asJSON {
 				return errors.Join(err, jsonLines(os.Stdout).Encode(map[string]int{m.past: done}))

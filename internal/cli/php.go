@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -21,6 +22,7 @@ import (
 
 func (a *app) php() *cobra.Command {
 	w := php.Worker{Stdout: commandOutput(), Stderr: os.Stderr, Hurry: a.hurry, Paused: &atomic.Bool{}}
+	var defines []string
 	grace := &parsed[time.Duration]{read: parse.Seconds}
 	cmd := &cobra.Command{
 		Use:   "php [APP_DIR] [CONNECTION]",
@@ -37,6 +39,12 @@ stand in place of APP_DIR.`,
 			}
 			if cmd.Flags().Changed("grace") {
 				w.Grace = max(grace.value, time.Nanosecond)
+			}
+			if w.PHP == nil {
+				w.PHP = []string{"php"}
+			}
+			for _, setting := range defines {
+				w.PHP = append(w.PHP, "-d", setting)
 			}
 			if err := w.Check(); err != nil {
 				return usageError{err}
@@ -57,12 +65,14 @@ stand in place of APP_DIR.`,
 	flags.BoolVar(&w.Once, "once", false, "run one job, and exit")
 	flags.BoolVar(&w.StopWhenEmpty, "stop-when-empty", false, "exit once no job is ready")
 	flags.Var(grace, "grace", "the `seconds` for which running jobs may go on after a signal (default until they finish, or a second signal)")
+	flags.StringArrayVarP(&defines, "define", "d", nil, "a `setting` of php.ini, as for php -d")
 	// These change nothing, and let a command line stay as it is.
 	flags.Bool("daemon", false, "accepted, since that is the default")
 	flags.CountP("verbose", "v", "")
 	flags.BoolP("no-interaction", "n", false, "")
+	flags.Bool("ansi", false, "")
 	flags.Bool("no-ansi", false, "")
-	for _, name := range []string{"verbose", "no-interaction", "no-ansi"} {
+	for _, name := range []string{"verbose", "no-interaction", "ansi", "no-ansi"} {
 		flags.Lookup(name).Hidden = true
 	}
 	return cmd
@@ -99,7 +109,9 @@ func (a *app) runPHP(ctx context.Context, w php.Worker) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGQUIT)
 	defer stop()
 	defer onPause(w.Paused.Store)()
-	a.placeDefaultStore(w.Dir)
+	if err := a.placeDefaultStore(w.Dir); err != nil {
+		return err
+	}
 	w.Env, w.Log = a.commandEnv(), logger()
 	st, err := a.open(ctx, await)
 	if st == nil {
@@ -110,20 +122,23 @@ func (a *app) runPHP(ctx context.Context, w php.Worker) error {
 
 // placeDefaultStore puts errand.db with the application if the working folder is no place for it, as
 // under a supervisor that sets none.
-func (a *app) placeDefaultStore(appDir string) {
+func (a *app) placeDefaultStore(appDir string) error {
 	if address, err := a.address(); err != nil || address.String() != defaultStore {
-		return
+		return err
 	}
 	here, _ := os.Getwd()
-	for _, dir := range []string{here, appDir, filepath.Join(appDir, "storage")} {
+	appDir, _ = filepath.Abs(appDir)
+	for _, dir := range []string{here, appDir, filepath.Join(appDir, laravelStorage)} {
 		path := filepath.Join(dir, defaultStore)
-		if _, err := os.Stat(path); err == nil || filepath.Dir(dir) != dir && isWritable(dir) {
+		if exists(path) || filepath.Dir(dir) != dir && isWritable(dir) {
 			if dir != here {
 				a.storeFlag = path
 			}
-			return
+			return nil
 		}
 	}
+	// ThinkPHP's own writable folder is no place for failed jobs, since "think clear" empties it.
+	return fmt.Errorf("this user cannot make %s in %s; name a file in a folder that it can write with --store, or with store in %s there", defaultStore, appDir, config.FileName)
 }
 
 func isWritable(dir string) bool {

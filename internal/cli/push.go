@@ -3,19 +3,23 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/errand/errand"
 )
 
 func (a *app) push() *cobra.Command {
 	var file string
-	var asJSON bool
+	var asJSON, wait bool
 	cmd := &cobra.Command{
 		Use:   "push {TASK [JSON | -] | --file FILE}",
 		Short: "Add jobs",
@@ -30,6 +34,9 @@ nothing is pushed.`,
 	}
 	job := addJobFlags(cmd)
 	cmd.Flags().StringVar(&job.Key, "key", "", "add nothing if a waiting or running job of the task has this `key`")
+	cmd.Flags().StringVar(&job.Debounce, "debounce", "", "replace the waiting job with this key, and run when no push has come for this `duration`")
+	cmd.Flags().StringVar(&job.MaxWait, "max-wait", "", "with --debounce, run at the latest this `duration` after the first push")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the job has ended, and print its result in place of its ID")
 	cmd.Flags().StringVar(&file, "file", "", "push the jobs in this `file`, or in standard input if it is -")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -39,6 +46,8 @@ nothing is pushed.`,
 			return err
 		case file != "" && (len(args) > 0 || job.Key != ""):
 			return usagef("with --file, the tasks, payloads and keys come from the file")
+		case file != "" && wait:
+			return usagef("--wait is for one job, not for a file")
 		case file != "":
 			return a.pushFile(cmd.Context(), file, defaults, asJSON)
 		case len(args) == 0:
@@ -48,13 +57,15 @@ nothing is pushed.`,
 		if err != nil {
 			return err
 		}
-		return a.pushOne(cmd.Context(), request, asJSON)
+		return a.pushOne(cmd.Context(), request, asJSON, wait)
 	}
 	return cmd
 }
 
-func (a *app) pushOne(ctx context.Context, request errand.Request, asJSON bool) error {
-	a.router()(&request)
+func (a *app) pushOne(ctx context.Context, request errand.Request, asJSON, wait bool) error {
+	if a.router()(&request); wait {
+		request.Keep = cmp.Or(request.Keep, time.Minute)
+	}
 	return a.withClient(ctx, create, func(c *errand.Client) error {
 		receipts, err := c.Push(ctx, request)
 		if err != nil {
@@ -64,12 +75,37 @@ func (a *app) pushOne(ctx context.Context, request errand.Request, asJSON bool) 
 			note("nothing was added: job %s already has the key %q", receipts[0].ID, request.Key)
 		}
 		destinations{destinationOf(request): true}.warnIfUnserved(ctx, c)
-		if asJSON {
+		if wait {
+			return printResult(ctx, c, receipts[0].ID, asJSON)
+		} else if asJSON {
 			return jsonLines(os.Stdout).Encode(receipts[0])
 		}
 		_, err = fmt.Println(receipts[0].ID)
 		return err
 	})
+}
+
+// printResult waits for a job. A result that is a string is printed as its text.
+func printResult(ctx context.Context, c *errand.Client, id string, asJSON bool) error {
+	j, err := c.Wait(ctx, id)
+	if err != nil {
+		return err
+	}
+	text := string(j.Result)
+	_ = json.Unmarshal(j.Result, &text) // any other stays as it is
+	if asJSON {
+		err = jsonLines(os.Stdout).Encode(j)
+	} else if term.IsTerminal(int(os.Stdout.Fd())) {
+		for line := range strings.Lines(text) {
+			fmt.Println(plain(strings.TrimRight(line, "\r\n")))
+		}
+	} else if text != "" {
+		_, err = fmt.Println(text)
+	}
+	if j.State == errand.Failed {
+		return fmt.Errorf("job %s failed: %s", id, j.LastError())
+	}
+	return err
 }
 
 type destination struct{ queue, task string }

@@ -18,7 +18,7 @@ func (a *app) status() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the programs, workers, loops, schedules and listeners of every machine",
+		Short:   "Show the programs, workers, loops, schedules, listeners and limits of every machine",
 		Example: "  errand status",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -41,7 +41,7 @@ func printStatus(s errand.Status) error {
 	if len(s.Workers)+len(s.Programs) == 0 {
 		fmt.Print("no worker is live\n\n")
 	}
-	for _, rows := range [][][]string{programRows(s), workerRows(s), loopRows(s), scheduleRows(s), listenerRows(s)} {
+	for _, rows := range [][][]string{programRows(s), workerRows(s), loopRows(s), scheduleRows(s), listenerRows(s), limitRows(s)} {
 		if len(rows) > 1 {
 			if err := printTable(os.Stdout, rows); err != nil {
 				return err
@@ -142,6 +142,19 @@ func listenerRows(s errand.Status) [][]string {
 	for _, l := range s.Listeners {
 		served := slices.ContainsFunc(s.Workers, func(w errand.Worker) bool { return w.Serves(l.Queue, l.Task) })
 		rows = append(rows, []string{l.Listener, l.Event, l.Task, l.Queue, map[bool]string{true: "live", false: "none"}[served]})
+	}
+	return rows
+}
+
+func limitRows(s errand.Status) [][]string {
+	rows := [][]string{{"LIMIT", "FOR", "MAX RUNNING", "RATE", "TASKS"}}
+	for _, l := range s.Limits {
+		rate := cmp.Or(l.Rate, "-")
+		if l.Burst > 1 {
+			rate += fmt.Sprint(", burst ", l.Burst)
+		}
+		running := map[bool]string{true: "-", false: strconv.Itoa(l.MaxRunning)}[l.MaxRunning == 0]
+		rows = append(rows, []string{l.Name, map[bool]string{true: "each tenant", false: "all"}[l.PerTenant], running, rate, brief(strings.Join(l.Tasks, ","), 50)})
 	}
 	return rows
 }

@@ -17,7 +17,11 @@ import (
 	"github.com/errand/errand/store"
 )
 
-const defaultStore = "errand.db"
+const (
+	defaultStore = "errand.db"
+	// laravelStorage has the default store of an application whose own folder cannot be written.
+	laravelStorage = "storage"
+)
 
 // ifMissing is what a command does about a store that is not there.
 type ifMissing int
@@ -41,11 +45,19 @@ func (a *app) address() (*stores.Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if inStorage := filepath.Join(laravelStorage, defaultStore); outline.Store == "" && !exists(defaultStore) && exists(inStorage) && exists("artisan") {
+		return stores.Parse(inStorage)
+	}
 	parsed, err := stores.Parse(cmp.Or(outline.Store, defaultStore))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return parsed.From(filepath.Dir(path)), nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // commandEnv lets the commands that a worker runs reach its store with errand, from any folder.

@@ -35,7 +35,7 @@ func (a *app) timerSet() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.router()(&r)
+		a.router()(&r) // the options leave out any debouncing
 		return a.withClient(cmd.Context(), create, func(c *errand.Client) error {
 			moved, err := errand.NewTimer[json.RawMessage](r.Task).Set(cmd.Context(), c, r.Key, r.After, r.Payload, pushOptions(r)...)
 			if err == nil {

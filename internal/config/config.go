@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"runtime"
@@ -16,8 +15,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/expiry"
@@ -30,35 +27,7 @@ import (
 // FileName is where commands look for the configuration, in the working folder.
 const FileName = "errand.toml"
 
-var sections = []string{"task", "listener", "cron", "loop", "expiry", "php", "program"}
-
-// Outline is what commands other than "errand up" need of the file.
-type Outline struct {
-	Store  string
-	Queues map[string]string // by task
-}
-
-// ReadOutline checks only the file's syntax and its store. If there is no file, the outline is empty.
-func ReadOutline(path string) (Outline, error) {
-	top, err := readDocument(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return Outline{}, nil
-	} else if err != nil {
-		return Outline{}, err
-	}
-	outline := Outline{Store: top.text("store"), Queues: map[string]string{}}
-	// Other faults must not keep an operator from stopping things, but this one would name the wrong store.
-	for key := range top.values {
-		if !sameKey(key, "store") && levenshtein.ComputeDistance(strings.ToLower(key), "store") <= 2 {
-			top.fail(key, errors.New(`there is no such key; the nearest is "store"`))
-		}
-	}
-	err = top.doc.err()
-	for _, task := range top.sections("task") {
-		outline.Queues[task.name()] = task.text("queue")
-	}
-	return outline, err
-}
+var sections = []string{"limit", "task", "listener", "cron", "loop", "expiry", "workflow", "php", "program"}
 
 // Config is a whole file that has no fault.
 type Config struct {
@@ -82,6 +51,7 @@ type reader struct {
 	releases []func()
 	command  process.Exec                   // all of a command but its text
 	tasks    map[string][]errand.TaskOption // the options of each [task], once it is known
+	limits   map[string]errand.TaskOption
 	failsTo  map[string]string
 }
 
@@ -101,7 +71,7 @@ func Read(path string, command process.Exec) (*Config, error) {
 }
 
 func read(top *table, command process.Exec) (*Config, error) {
-	r := &reader{Config: Config{Counts: map[string]int{}}, command: command, tasks: map[string][]errand.TaskOption{}, failsTo: map[string]string{}}
+	r := &reader{Config: Config{Counts: map[string]int{}}, command: command, tasks: map[string][]errand.TaskOption{}, limits: map[string]errand.TaskOption{}, failsTo: map[string]string{}}
 	top.text("store")
 	r.grace = top.duration("grace", errand.DefaultGrace)
 	for key, option := range map[string]errand.RunOption{
@@ -119,14 +89,16 @@ func read(top *table, command process.Exec) (*Config, error) {
 	for _, task := range all["task"] {
 		r.tasks[task.name()] = nil
 	}
-	for i, readSection := range []func(*table){r.task, r.listener, r.cron, r.loop, r.expiry} {
+	for i, readSection := range []func(*table){r.limit, r.task, r.listener, r.cron, r.loop, r.expiry, r.workflow} {
 		for _, section := range all[sections[i]] {
 			readSection(section)
 			section.finish()
 			r.Counts[sections[i]]++
 		}
 	}
-	if len(r.Counts) > 0 {
+	if r.Counts["limit"] > 0 && r.Counts["task"] == 0 {
+		top.fail("limit", errors.New("no task has it"))
+	} else if len(r.Counts) > 0 {
 		r.Work = r.work(top)
 	}
 	for _, section := range all["php"] {

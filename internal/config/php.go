@@ -74,7 +74,7 @@ func PHPSettings(w *php.Worker) []PHPSetting {
 		setting("quiet", "print no line for each job", &w.Quiet, readBool),
 		setting("env", "the `environment` that artisan runs in", &w.Environment, trimmed),
 		setting("php", "the PHP `program`, with any arguments (default php)", &w.PHP, words),
-		setting("lease", "the `seconds` after which a dead worker's jobs run again (default retry_after, within 5 and 15)", &w.Lease, parse.Seconds),
+		setting("lease", "the `seconds` after which a dead worker's jobs run again (default retry_after, within 5 and 90)", &w.Lease, parse.Seconds),
 	}
 }
 

@@ -44,8 +44,12 @@ func (r *reader) handler(t *table, command process.Exec) func(context.Context, *
 func (r *reader) task(t *table) {
 	command := r.command
 	command.Command = t.raw("exec")
+	pushes := pushDefaults(t)
+	if pushes.Key = "any"; pushes.Debounce+pushes.MaxWait > 0 {
+		t.fail("debounce", errors.Unwrap(pushes.Validate()))
+	}
 	options := []errand.TaskOption{
-		errand.Queue(cmp.Or(t.text("queue"), errand.DefaultQueue)),
+		errand.Queue(cmp.Or(pushes.Queue, errand.DefaultQueue)),
 		errand.Tries(t.number("tries", errand.DefaultTries, 1, errand.MaxTries)),
 		errand.Timeout(t.duration("timeout", errand.DefaultTimeout)),
 		errand.Keep(t.duration("keep", 0)),
@@ -53,6 +57,7 @@ func (r *reader) task(t *table) {
 	if waits := parsed(t, "backoff", nil, parse.Durations); waits != nil {
 		options, command.Snooze = append(options, errand.Backoff(waits...)), max(waits[0], time.Millisecond)
 	}
+	options = append(options, r.limitsOf(t)...)
 	r.tasks[t.name()] = options
 	task := errand.NewTask[json.RawMessage](t.name(), options...)
 	handle := r.handler(t, command)

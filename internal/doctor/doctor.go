@@ -82,7 +82,7 @@ func coverage(survey store.Survey, workers []errand.Worker) (findings []store.Fi
 	for _, stored := range survey.Lanes {
 		lane := job.ParseLane(stored.Name)
 		served := slices.ContainsFunc(workers, func(w errand.Worker) bool { return w.Serves(lane.Queue, lane.Task) })
-		if stored.Head <= survey.Now && !served && !strings.HasSuffix(lane.Task, job.ExpirySuffix) && !named[lane.Queue] {
+		if stored.Head <= survey.Now && !served && !job.IsInternal(stored.Name) && !strings.HasSuffix(lane.Task, job.ExpirySuffix) && !named[lane.Queue] {
 			named[lane.Queue] = true
 			findings = append(findings, store.Finding{
 				Topic: "workers", Level: store.Warning,

@@ -68,11 +68,19 @@ func (h *host) direct(directives control.Directives) {
 
 func (h *host) describe() job.Worker {
 	name, _ := os.Hostname() // only a label
-	self := job.Worker{ID: h.id, Name: h.Name, Host: name, PID: os.Getpid(), Lease: h.Lease, Obeyed: h.obeyed, Ending: h.ending() != nil}
+	self := job.Worker{ID: h.id, Name: h.Name, Host: name, PID: os.Getpid(), Lease: h.Lease, Obeyed: h.obeyed, Limits: map[string][]job.Limit{}, Ending: h.ending() != nil}
 	for _, w := range h.workers {
 		_, stuck := w.Running()
 		self.Queues, self.Concurrency, self.Stuck = w.Queues, self.Concurrency+w.Concurrency, append(self.Stuck, stuck...)
 		self.Tasks, self.AnyTask = slices.AppendSeq(self.Tasks, maps.Keys(w.Handlers)), self.AnyTask || w.AnyTask != nil
+		for task, handler := range w.Handlers {
+			if handler != nil && handler.Limits != nil {
+				self.Limits[task] = handler.Limits
+			}
+		}
+		if w.AnyTask != nil && w.AnyTask.Limits != nil {
+			self.Limits[""] = w.AnyTask.Limits
+		}
 	}
 	for _, l := range h.Loops {
 		self.Loops = append(self.Loops, l.Name)

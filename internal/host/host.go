@@ -28,7 +28,7 @@ var ErrRestart = errors.New("the worker was asked to restart")
 type Config struct {
 	*outage.Link
 	Name      string
-	Workers   []worker.Config // without what this Config says for all of them, unless one has a Link of its own
+	Workers   []worker.Config // without what this Config says for all of them, unless one has its own Link and Lease
 	Loops     []loop.Loop
 	Schedules []schedule.Schedule
 	Services  []func(context.Context, store.Store, *slog.Logger)
@@ -65,7 +65,7 @@ func Run(ctx context.Context, config Config) error {
 	h := &host{Config: config, id: job.NewID(), changed: wake.NewSignal(), obeyed: map[string]int64{}}
 	defer h.board.Changes.Add(h.changed.Send)()
 	for _, c := range config.Workers {
-		c.Link, c.Lease, c.StopWhenEmpty, c.Changed = cmp.Or(c.Link, h.Link), h.Lease, h.StopWhenEmpty, h.changed.Send
+		c.Link, c.Lease, c.StopWhenEmpty, c.Changed = cmp.Or(c.Link, h.Link), cmp.Or(c.Lease, h.Lease), h.StopWhenEmpty, h.changed.Send
 		h.workers = append(h.workers, worker.New(c))
 	}
 	// A restart ends soft alone, so what is running may take as long as it needs.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/limit"
 	"github.com/errand/errand/internal/loop"
 	"github.com/errand/errand/internal/outage"
 	"github.com/errand/errand/internal/schedule"
@@ -25,6 +26,7 @@ func (h *host) tidyLoop(ctx context.Context) {
 		}
 		h.forget(ctx, job.WorkerPrefix, func(r store.Record) bool { _, live := job.LiveWorker(r); return !live })
 		h.forget(ctx, loop.Prefix, func(r store.Record) bool { s := loop.Read(r); return s.Everywhere && !s.Held || r.Age() > abandoned })
+		h.forget(ctx, limit.Prefix, limit.Spent)
 		if round > 0 { // by now this host has caught up on its own schedules
 			h.forget(ctx, schedule.Prefix, func(r store.Record) bool {
 				return min(r.Age(), r.Read.Std().Sub(schedule.Read(r).Next.Std())) > abandoned

@@ -3,17 +3,14 @@
 package job
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
-
-	"github.com/oklog/ulid/v2"
 
 	"github.com/errand/errand/store"
 )
@@ -34,7 +31,7 @@ var Corrupt = Lane{Queue: "(corrupt)", Task: "(corrupt)"}
 
 // ParseLane reads a stored name. It returns [Corrupt] for one that Name did not make.
 func ParseLane(name string) Lane {
-	queue, rest, _ := strings.Cut(name, "\x00")
+	queue, rest, _ := strings.Cut(strings.TrimSuffix(name, inboxSuffix), "\x00")
 	task, number, _ := strings.Cut(rest, "\x00")
 	priority, err := strconv.Atoi(number)
 	if err != nil || queue == "" || task == "" {
@@ -80,12 +77,37 @@ type Meta struct {
 	Lapses    int       `json:"lapses,omitempty"`     // runs in a row whose lease a live worker could not renew
 	RetriedBy string    `json:"retried_by,omitempty"` // the last bulk retry that touched it
 	Failures  []Failure `json:"failures,omitempty"`
+	Partition string    `json:"partition,omitempty"` // takes the tenant's place in turns and limits
+	// Head says that it is this job's turn in its group.
+	Head bool `json:"head,omitempty"`
+	// Bounded says that a notice may end this debounced job's wait.
+	Bounded bool `json:"bounded,omitempty"`
+	// Later is a delay that has yet to be applied, since the job waits for its group or workflow.
+	Later *store.When   `json:"later,omitempty"`
+	Keep  time.Duration `json:"keep,omitempty"`
+	Flow  *Flow         `json:"flow,omitempty"`
+	// Claims stands in for the store's count while a limit has let the job start, which is a move.
+	Claims int `json:"claims,omitempty"`
+	Notes
 	// Tick is set on the job of a schedule.
 	Tick store.Time `json:"tick,omitempty"`
 	// Callback is set on a failure callback's job, and describes the job that failed.
 	Callback *Origin `json:"callback,omitempty"`
 	// Mirror is set on the timer of a Redis key.
 	Mirror *Mirror `json:"mirror,omitempty"`
+}
+
+// Notes is what a job's handler has left on it.
+type Notes struct {
+	Steps    map[string]json.RawMessage `json:"steps,omitempty"` // the results of those that are done
+	Result   json.RawMessage            `json:"result,omitempty"`
+	Progress *Progress                  `json:"progress,omitempty"` // of the run that is under way
+}
+
+// Progress is how far a running job has come, as its handler has last said.
+type Progress struct {
+	Percent float64 `json:"percent"`
+	Message string  `json:"message"`
 }
 
 // Mirror is what subscribers have agreed on about a Redis key, in times of the store's clock.
@@ -132,11 +154,10 @@ func Cut(text string) string {
 
 // Encode returns the metadata as stored. Most new jobs have none.
 func (m *Meta) Encode() []byte {
-	if m.Key == nil && m.Tick == 0 && !m.Timer && m.Tenant == "" && m.Group == "" && m.Tries == 0 && m.Attempts == 0 && m.Snoozes == 0 &&
-		m.Strikes == 0 && m.Lapses == 0 && m.RetriedBy == "" && m.Failures == nil && m.Callback == nil && m.Mirror == nil {
+	if reflect.ValueOf(m).Elem().IsZero() {
 		return nil
 	}
-	encoded, _ := json.Marshal(m) // these types always encode
+	encoded, _ := json.Marshal(*m) // these types always encode; the copy keeps m off the heap
 	return encoded
 }
 
@@ -170,7 +191,11 @@ func Decode(stored store.Job) (Job, error) {
 // while it can still run.
 func (j *Job) Move(state store.State, due store.When) store.Edit {
 	edit := j.Stored.Move(state, due)
-	edit.Lane, edit.Meta, edit.Key = j.Name(), j.Encode(), ""
+	if edit.Meta, edit.Key = j.Encode(), ""; state == store.Waiting {
+		edit.Lane, edit.Due = j.place(due)
+	} else {
+		edit.Lane = j.Name()
+	}
 	switch {
 	case state == store.Failed || state == store.Done:
 	case j.Timer:
@@ -179,30 +204,4 @@ func (j *Job) Move(state store.State, due store.When) store.Edit {
 		edit.Key = Key(j.Task, string(j.Key))
 	}
 	return edit
-}
-
-var ids = struct {
-	sync.Mutex
-	entropy *ulid.MonotonicEntropy
-}{entropy: ulid.Monotonic(rand.Reader, 0)}
-
-// NewID returns a ULID. Those of one process ascend, so jobs that are due together keep push order.
-func NewID() string {
-	ids.Lock()
-	defer ids.Unlock()
-	for {
-		// It fails only when the random part overflows, which ends with the millisecond.
-		if id, err := ulid.New(ulid.Now(), ids.entropy); err == nil {
-			return id.String()
-		}
-	}
-}
-
-// Created returns the time at which an ID was made, by the producer's clock. It is zero for another's ID.
-func Created(id string) time.Time {
-	parsed, err := ulid.ParseStrict(id)
-	if err != nil {
-		return time.Time{}
-	}
-	return parsed.Timestamp()
 }

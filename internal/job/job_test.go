@@ -1,6 +1,7 @@
 package job_test
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -23,15 +24,20 @@ func TestLaneSurvivesStorage(t *testing.T) {
 }
 
 func TestEachFieldOfMetaIsStoredOnItsOwn(t *testing.T) {
-	for field := range reflect.TypeFor[job.Meta]().Fields() {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[job.Meta]()) {
 		var meta job.Meta
 		switch value := reflect.ValueOf(&meta).Elem().FieldByIndex(field.Index); value.Kind() {
 		case reflect.String:
 			value.SetString("x")
 		case reflect.Bool:
 			value.SetBool(true)
+		case reflect.Struct: // its fields come next
+		case reflect.Map:
+			meta.Steps = map[string]json.RawMessage{"x": []byte("1")}
 		case reflect.Slice:
-			value.Set(reflect.MakeSlice(field.Type, 1, 1))
+			if value.Set(reflect.MakeSlice(field.Type, 1, 1)); field.Type.Elem().Kind() == reflect.Uint8 {
+				value.SetBytes([]byte("1"))
+			}
 		case reflect.Pointer:
 			value.Set(reflect.New(field.Type.Elem()))
 		default:

@@ -28,17 +28,18 @@ func DoneQueue(record store.Record) string {
 
 // Worker is what a worker says of itself, again and again while it lives.
 type Worker struct {
-	ID        string   `json:"-"`
-	Name      string   `json:"name"`
-	Host      string   `json:"host"`
-	PID       int      `json:"pid"`
-	Queues    []string `json:"queues,omitempty"` // none means all
-	Tasks     []string `json:"tasks,omitempty"`
-	AnyTask   bool     `json:"any_task,omitempty"`
-	Loops     []string `json:"loops,omitempty"`
-	Schedules []string `json:"schedules,omitempty"`
-	Forms     []string `json:"forms,omitempty"` // of the schedules
-	Ending    bool     `json:"ending,omitempty"`
+	ID        string             `json:"-"`
+	Name      string             `json:"name"`
+	Host      string             `json:"host"`
+	PID       int                `json:"pid"`
+	Queues    []string           `json:"queues,omitempty"` // none means all
+	Tasks     []string           `json:"tasks,omitempty"`
+	AnyTask   bool               `json:"any_task,omitempty"`
+	Loops     []string           `json:"loops,omitempty"`
+	Schedules []string           `json:"schedules,omitempty"`
+	Forms     []string           `json:"forms,omitempty"`  // of the schedules
+	Limits    map[string][]Limit `json:"limits,omitempty"` // by task, where "" stands for any other
+	Ending    bool               `json:"ending,omitempty"`
 	// Processes and Refusal are those of an "errand up", whose record has no name.
 	Processes []Process `json:"processes,omitempty"`
 	Refusal   string    `json:"refusal,omitempty"`
@@ -47,6 +48,18 @@ type Worker struct {
 	Concurrency int              `json:"concurrency"`
 	Stuck       []string         `json:"stuck,omitempty"` // jobs whose handlers ignore their context
 	Lease       time.Duration    `json:"lease"`
+}
+
+// Limit bounds the jobs of the tasks that have it, across all workers.
+type Limit struct {
+	Name       string `json:"name"`
+	MaxRunning int    `json:"max_running,omitempty"`
+	// So many jobs may start in each period, evenly spaced, and Burst of them at once after a pause.
+	Starts int           `json:"starts,omitempty"`
+	Per    time.Duration `json:"per,omitempty"`
+	Burst  int           `json:"burst,omitempty"`
+	// PerTenant gives each tenant or partition these numbers for itself.
+	PerTenant bool `json:"per_tenant,omitempty"`
 }
 
 // Process is the state of one process of a supervised program.

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -21,24 +22,37 @@ import (
 
 // Fields is one job as users write it.
 type Fields struct {
-	Task     string          `json:"task"`
-	Payload  json.RawMessage `json:"payload"`
-	Queue    string          `json:"queue"`
-	In       string          `json:"in"`
-	At       string          `json:"at"`
-	Key      string          `json:"key"`
-	Tries    *int            `json:"tries"`
-	Priority *int            `json:"priority"`
-	Tenant   string          `json:"tenant"`
-	Group    string          `json:"group"`
+	Task      string          `json:"task"`
+	Payload   json.RawMessage `json:"payload"`
+	Queue     string          `json:"queue"`
+	In        string          `json:"in"`
+	At        string          `json:"at"`
+	Key       string          `json:"key"`
+	Tries     *int            `json:"tries"`
+	Priority  *int            `json:"priority"`
+	Tenant    string          `json:"tenant"`
+	Partition string          `json:"partition"`
+	Group     string          `json:"group"`
+	Keep      string          `json:"keep"`
+	Debounce  string          `json:"debounce"`
+	MaxWait   string          `json:"max_wait"`
+	// Step and Needs are only for a workflow's file.
+	Step  string   `json:"step"`
+	Needs []string `json:"needs"`
 }
 
-const fieldNames = "task, payload, queue, in, at, key, tries, priority, tenant and group"
+const fieldNames = "task, payload, queue, in, at, key, tries, priority, tenant, partition, group, keep, debounce and max_wait"
 
 // Request turns the fields into a request, which it does not validate further. Fields that are not
 // set come from defaults.
 func (f *Fields) Request(defaults errand.Request) (r errand.Request, err error) {
-	r = defaults
+	if r = defaults; f.Step != "" || f.Needs != nil {
+		return r, errors.New(`"step" and "needs" belong to a workflow, which "errand workflow push" takes`)
+	}
+	r.Partition = cmp.Or(f.Partition, r.Partition)
+	if err := cmp.Or(duration("keep", f.Keep, &r.Keep), duration("debounce", f.Debounce, &r.Debounce), duration("max_wait", f.MaxWait, &r.MaxWait)); err != nil {
+		return r, err
+	}
 	r.Task, r.Payload, r.Key = f.Task, f.Payload, f.Key
 	r.Queue, r.Tenant, r.Group = cmp.Or(f.Queue, r.Queue), cmp.Or(f.Tenant, r.Tenant), cmp.Or(f.Group, r.Group)
 	if f.Priority != nil {
@@ -62,6 +76,18 @@ func (f *Fields) Request(defaults errand.Request) (r errand.Request, err error) 
 	return r, err
 }
 
+func duration(field, text string, into *time.Duration) (err error) {
+	if text != "" {
+		if *into, err = parse.Duration(text); err == nil && *into == 0 && field == "debounce" {
+			err = errors.New("it must be above 0")
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", field, err)
+	}
+	return nil
+}
+
 // Decode reads one job's object.
 func Decode(data []byte) (f Fields, err error) {
 	if !utf8.Valid(data) {
@@ -80,6 +106,8 @@ func Decode(data []byte) (f Fields, err error) {
 		return f, fmt.Errorf("it is a JSON %s; write one JSON object a line", mismatch.Value)
 	case mismatch != nil && mismatch.Type.String() == "string":
 		return f, fmt.Errorf("field %q is a JSON %s, and must be a string", mismatch.Field, mismatch.Value)
+	case mismatch != nil && mismatch.Field == "needs":
+		return f, fmt.Errorf(`field "needs" is a JSON %s, and must be a list of names`, mismatch.Value)
 	case mismatch != nil:
 		return f, fmt.Errorf("field %q is a JSON %s, and must be a whole number", mismatch.Field, mismatch.Value)
 	case strings.HasPrefix(err.Error(), "json: unknown field"):
@@ -92,6 +120,8 @@ func Decode(data []byte) (f Fields, err error) {
 type Line struct {
 	errand.Request
 	Number int
+	step   string
+	needs  []string
 }
 
 // maxLine leaves room for all other fields beside the largest payload.
@@ -100,6 +130,33 @@ const maxLine = errand.MaxPayload + 64<<10
 // Lines yields the jobs in r, and stops at the first error, which names the line. It passes over
 // blank lines.
 func Lines(r io.Reader, defaults errand.Request) iter.Seq2[Line, error] {
+	return lines(r, defaults, false)
+}
+
+// Steps reads a workflow's file. The lines with one "step" are its jobs, and a line without one is of the
+// step named like its task.
+func Steps(r io.Reader, defaults errand.Request) (steps []errand.WorkflowStep, err error) {
+	numbers := map[string]int{}
+	for line, err := range lines(r, defaults, true) {
+		if err != nil {
+			return nil, err
+		} else if err := line.Validate(); err != nil {
+			return nil, line.Wrap(err)
+		}
+		name := cmp.Or(line.step, line.Task)
+		if _, known := numbers[name]; !known {
+			numbers[name], steps = len(steps), append(steps, errand.WorkflowStep{Name: name, Needs: line.needs})
+		}
+		step := &steps[numbers[name]]
+		if line.needs != nil && !slices.Equal(line.needs, step.Needs) {
+			return nil, line.Wrap(fmt.Errorf(`its "needs" differ from those of the first line of step %.60q; give it a "step" of its own`, name))
+		}
+		step.Jobs = append(step.Jobs, line.Request)
+	}
+	return steps, nil
+}
+
+func lines(r io.Reader, defaults errand.Request, workflow bool) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
 		scanner := bufio.NewScanner(parse.Text(r))
 		scanner.Buffer(make([]byte, 64<<10), maxLine)
@@ -112,6 +169,9 @@ func Lines(r io.Reader, defaults errand.Request) iter.Seq2[Line, error] {
 			}
 			var fields Fields
 			if fields, err = Decode(data); err == nil {
+				if workflow {
+					line.step, line.needs, fields.Step, fields.Needs = fields.Step, fields.Needs, "", nil
+				}
 				line.Request, err = fields.Request(defaults)
 			}
 			if err != nil {

@@ -29,6 +29,7 @@ type FailedTable struct {
 var ErrNoFailedTable = errors.New("the application has no table of failed jobs")
 
 // RecordFailure adds a job to the application's failed jobs. at is in the application's time zone.
+// It fails for a uuid that is there, since queue:retry may be about to delete that row.
 func (c *Connection) RecordFailure(ctx context.Context, j *Job, exception string, at time.Time) error {
 	if c.Failed == nil {
 		return ErrNoFailedTable
@@ -44,11 +45,6 @@ func (c *Connection) RecordFailure(ctx context.Context, j *Job, exception string
 		columns, args = columns+", uuid", append(args, id)
 	}
 	return c.failed.write(ctx, func(ctx context.Context, s session) error {
-		if known := false; c.Failed.UUID { // as after a crash between this step and the job's removal
-			if err := s.query(ctx, func(sqlstore.Row) error { known = true; return nil }, `SELECT 1 FROM `+table+` WHERE uuid = ?`, id); err != nil || known {
-				return err
-			}
-		}
 		return s.exec(ctx, `INSERT INTO `+table+` (`+columns+`) VALUES (?`+strings.Repeat(", ?", len(args)-1)+`)`, args...)
 	})
 }

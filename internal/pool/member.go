@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	"github.com/errand/errand/internal/proctree"
@@ -15,13 +16,14 @@ import (
 
 // Member is one process of a pool.
 type Member struct {
-	cmd      *exec.Cmd
-	patience time.Duration
+	cmd *exec.Cmd
+	Manner
 	tree     *proctree.Tree
 	input    *os.File
 	unread   int64 // what it had left of its input when it exited
 	answers  chan Answer
 	said     *proctree.Tail // the end of its other output, since the job began
+	progress atomic.Pointer[func(string)]
 	exited   chan struct{}
 
 	answered     int
@@ -34,13 +36,19 @@ type Answer struct {
 	Message string
 }
 
+// Manner is how a process is ended.
+type Manner struct {
+	Patience time.Duration // for obeying SIGTERM; with none it is killed at once
+	// Spare lets what the process has started live on, if it exits when it is asked to.
+	Spare bool
+}
+
 // Start starts cmd. What the process writes, other than its answers, goes to cmd's Stdout and Stderr.
-// When it has to be ended, it has patience to obey SIGTERM.
-func Start(cmd *exec.Cmd, patience time.Duration) (m *Member, err error) {
+func Start(cmd *exec.Cmd, manner Manner) (m *Member, err error) {
 	token := "errand-" + rand.Text()
 	cmd.Env = append(cmd.Environ(), "ERRAND_REPLY="+token)
-	m = &Member{cmd: cmd, patience: patience, answers: make(chan Answer, 1), said: &proctree.Tail{}, exited: make(chan struct{})}
-	replies := &replies{token: []byte(token), answers: m.answers, stray: io.MultiWriter(m.said, &proctree.Tail{Copy: cmd.Stdout})}
+	m = &Member{cmd: cmd, Manner: manner, answers: make(chan Answer, 1), said: &proctree.Tail{}, exited: make(chan struct{})}
+	replies := &replies{token: []byte(token), progress: &m.progress, answers: m.answers, stray: io.MultiWriter(m.said, &proctree.Tail{Copy: cmd.Stdout})}
 	m.cmd.Stdout, m.cmd.Stderr, m.cmd.WaitDelay = replies, io.MultiWriter(m.said, &proctree.Tail{Copy: cmd.Stderr}), time.Second
 	theirs, ours, err := os.Pipe()
 	if err != nil {
@@ -95,6 +103,9 @@ func (m *Member) Ask(ctx context.Context, line []byte) (Answer, error) {
 	return Answer{}, fmt.Errorf("the process ended without an answer (%s): %s", m.cmd.ProcessState, m.said)
 }
 
+// OnProgress sets what gets the text of each line "$ERRAND_REPLY progress TEXT".
+func (m *Member) OnProgress(report func(text string)) { m.progress.Store(&report) }
+
 // Answered is how many requests the process has answered.
 func (m *Member) Answered() int { return m.answered }
 
@@ -111,10 +122,10 @@ func (m *Member) Outweighs(bytes uint64) bool {
 }
 
 func (m *Member) end() {
-	if m.patience > 0 {
+	if m.Patience > 0 {
 		m.tree.Terminate()
 	}
-	m.tree.End(m.patience)
+	m.tree.End(m.Patience)
 }
 
 // Retire ends the process's input, which asks it to exit.
@@ -122,6 +133,10 @@ func (m *Member) Retire() {
 	m.input.Close()
 	select {
 	case <-m.exited:
+		if m.Spare {
+			m.tree.Release()
+			return
+		}
 	case <-time.After(5 * time.Second):
 	}
 	m.end()

@@ -6,14 +6,16 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"sync/atomic"
 )
 
 // replies picks the answers out of a process's standard output, wherever in a line they start.
 type replies struct {
-	token   []byte
-	answers chan Answer
-	stray   io.Writer
-	line    []byte
+	token    []byte
+	answers  chan Answer
+	stray    io.Writer
+	progress *atomic.Pointer[func(string)]
+	line     []byte
 }
 
 // maxLine bounds the memory for a line that never ends.
@@ -45,6 +47,12 @@ func (r *replies) Write(p []byte) (int, error) {
 func (r *replies) finish(start int) {
 	var parts [][]byte
 	if start >= 0 {
+		if text, ok := bytes.CutPrefix(r.line[start+len(r.token):], []byte(" progress ")); ok && r.progress.Load() != nil {
+			(*r.progress.Load())(string(text))
+			r.pass(start)
+			r.line = r.line[:0]
+			return
+		}
 		parts = afterToken.FindSubmatch(r.line[start+len(r.token):])
 	}
 	if parts == nil && start == 0 && r.line[len(r.token)] == ' ' {

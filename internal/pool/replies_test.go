@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/errand/errand/internal/testenv"
@@ -18,7 +19,7 @@ func FuzzStrayOutputHidesNoAnswer(f *testing.F) {
 			return
 		}
 		var stray bytes.Buffer
-		r, random := &replies{token: []byte(token), answers: make(chan Answer, 2), stray: &stray}, rand.New(rand.NewPCG(seed, 0))
+		r, random := &replies{token: []byte(token), progress: &atomic.Pointer[func(string)]{}, answers: make(chan Answer, 2), stray: &stray}, rand.New(rand.NewPCG(seed, 0))
 		for part := range slices.Chunk(append(slices.Clip(noise), token+" 65 no way\r\n"...), 1+random.IntN(5000)) {
 			_, _ = r.Write(part)
 			if len(r.line) > maxLine {

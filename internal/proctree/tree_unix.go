@@ -54,8 +54,11 @@ func (t *Tree) alive() bool { return syscall.Kill(-t.group, 0) == nil }
 // Close kills what is left of the tree, and forgets it.
 func (t *Tree) Close() {
 	t.Kill()
-	_, _ = fmt.Fprintln(guard(), "-", t.group)
+	t.Release()
 }
+
+// Release forgets the tree, and lets it live on.
+func (t *Tree) Release() { _, _ = fmt.Fprintln(guard(), "-", t.group) }
 
 //go:embed guard.sh
 var guardScript string

@@ -39,11 +39,22 @@ func Start(cmd *exec.Cmd) (*Tree, error) {
 	return t, nil
 }
 
-func (t *Tree) start(cmd *exec.Cmd) error {
+func (t *Tree) limit(flags uint32) error {
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
-	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	limits.BasicLimitInformation.LimitFlags = flags
 	_, err := windows.SetInformationJobObject(t.job, windows.JobObjectExtendedLimitInformation,
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	return err
+}
+
+// Release forgets the tree, and lets it live on.
+func (t *Tree) Release() {
+	_ = t.limit(0) // if that fails, the tree ends
+	t.Close()
+}
+
+func (t *Tree) start(cmd *exec.Cmd) error {
+	err := t.limit(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
 	if err != nil {
 		return err
 	}

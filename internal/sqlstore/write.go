@@ -34,7 +34,8 @@ func (s *Store) edit(ctx context.Context, conn Conn, plan *batch.Plan) error {
 			updates = append(updates, e)
 		}
 	}
-	for rev, ids := range deletes {
+	for _, rev := range slices.Sorted(maps.Keys(deletes)) { // so that concurrent calls lock in one order
+		ids := deletes[rev]
 		n, err := execIn(ctx, conn, s.dialect, SQL("DELETE FROM {jobs} WHERE rev = ? AND ", rev), ids)
 		if err := expect(len(ids), n, err); err != nil {
 			return err

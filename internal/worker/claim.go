@@ -2,8 +2,10 @@ package worker
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/errand/errand/internal/flow"
 	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/internal/outage"
 	"github.com/errand/errand/internal/wake"
@@ -14,16 +16,19 @@ import (
 type claimer struct {
 	*Worker
 	plan       planner
+	mover      *flow.Mover
+	gates      gates
 	outlook    outlook
 	reuseEnd   time.Time     // until when the outlook may serve without a new survey
 	surveyed   time.Duration // how long the last survey took
 	surveyedAt time.Time
-	ceiling    int // the most jobs to ask for
+	ceiling    int  // the most jobs to ask for
+	moving     bool // inboxes have more
 }
 
 // claimLoop fetches work until ctx ends or, if so configured, until there is none.
 func (w *Worker) claimLoop(ctx context.Context) {
-	c := &claimer{Worker: w, plan: planner{Config: &w.Config}, ceiling: maxBatch}
+	c := &claimer{Worker: w, plan: newPlanner(&w.Config), mover: flow.NewMover(w.Link), ceiling: maxBatch}
 	var wait time.Duration
 	for ctx.Err() == nil {
 		switch empty, err := c.step(ctx); {
@@ -40,30 +45,50 @@ func (w *Worker) claimLoop(ctx context.Context) {
 
 // step claims once, or waits for a reason to. It reports whether the worker should stop.
 func (c *claimer) step(ctx context.Context) (empty bool, err error) {
-	if c.limit(false) == 0 {
-		c.room.Wait(ctx, pollInterval)
+	// A worker with no room still helps with the inboxes, so that they are in order when it has.
+	if c.limit(false) == 0 && !c.moving && (c.room.Came(ctx, pollInterval) || ctx.Err() != nil) {
 		return false, nil
 	}
-	if time.Now().After(c.reuseEnd) {
-		if err := c.survey(ctx, false); err != nil {
-			return false, err
-		}
+	if err := c.look(ctx); err != nil {
+		return false, err
 	}
-	if len(c.outlook.due) == 0 && c.StopWhenEmpty && !c.outlook.running {
+	if c.outlook.isEmpty() && c.StopWhenEmpty {
 		// Only a survey that counts is sure to miss nothing.
-		if err := c.survey(ctx, true); err != nil || len(c.outlook.due) == 0 && !c.outlook.running {
+		if err := c.survey(ctx, true); err != nil || c.outlook.isEmpty() {
 			return err == nil, err
 		}
 	}
 	if len(c.outlook.due) == 0 {
-		c.reuseEnd = time.Time{}
-		c.news.Wait(ctx, c.outlook.idle)
+		if c.reuseEnd = (time.Time{}); !c.moving {
+			c.news.Wait(ctx, c.outlook.idle)
+		}
 		return false, nil
 	}
 	if limit := c.limit(true); limit > 0 {
-		err = c.claim(limit)
+		err = c.claim(ctx, limit)
 	}
 	return false, err
+}
+
+// look brings the outlook up to date. Jobs that are due in inboxes come first, since they may be older
+// than those that are ready.
+func (c *claimer) look(ctx context.Context) error {
+	if time.Now().After(c.reuseEnd) || c.moving {
+		if err := c.survey(ctx, false); err != nil {
+			return err
+		}
+	}
+	if c.moving = false; len(c.outlook.inboxes) == 0 {
+		return nil
+	}
+	wait, more, err := c.mover.Round(ctx, c.outlook.inboxes, c.outlook.now)
+	if c.reuseEnd = (time.Time{}); err != nil || wait > 0 {
+		c.outlook.idle = min(c.outlook.idle, wait)
+		return err
+	}
+	err = c.survey(ctx, false)
+	c.moving = more || len(c.outlook.inboxes) > 0
+	return err
 }
 
 // limit returns how many jobs to claim. If the caller goes on to claim them, it must call admit.
@@ -95,40 +120,74 @@ func (c *claimer) survey(ctx context.Context, count bool) error {
 	c.mu.Lock()
 	takeLapsed := !c.failing // while results cannot be written, lapsed leases may be of jobs that are done
 	orders := c.orders
+	if c.unblocked {
+		c.unblocked = false
+		clear(c.plan.closed)
+	}
 	c.mu.Unlock()
+	c.gates.sync(survey.Now, now)
 	c.outlook = c.plan.look(survey, orders, takeLapsed)
 	return nil
 }
 
 // claim is not called off by a shutdown, since jobs whose claim is lost wait out their lease.
-func (c *claimer) claim(limit int) error {
-	asked := time.Now()
-	jobs, err := outage.Call(c.base, c.Link, c.Store.Claim, store.Claim{Picks: c.plan.picks(c.outlook, limit), Lease: c.Lease, MaxBytes: maxBatchBytes})
-	holds, faults, bytes := make([]hold, len(jobs)), make([]error, len(jobs)), 0
-	for i, stored := range jobs {
-		h := &holds[i]
-		h.Job, faults[i] = job.Decode(stored)
-		h.handler, h.leaseEnd = c.handler(h.Task), asked.Add(c.Lease)
-		c.outlook.passed(&h.Job)
-		bytes += len(stored.Payload)
+func (c *claimer) claim(ctx context.Context, limit int) (err error) {
+	picks := c.plan.picks(c.outlook, limit)
+	var got haul
+	if slices.ContainsFunc(picks, pick.isLimited) {
+		got, err = c.takeInTurn(picks)
+	} else {
+		got, err = c.take(picks)
 	}
-	c.admit(holds, faults)
+	c.admit(got.holds, got.faults)
 	switch {
 	case err != nil:
 		c.ceiling = (limit + 1) / 2 // a smaller claim may fit where this one did not
-	case bytes >= maxBatchBytes:
-		c.ceiling = len(jobs) // spare the store looking at jobs that will not fit
+	case got.bytes >= maxBatchBytes:
+		c.ceiling = len(got.holds) // spare the store looking at jobs that will not fit
 	default:
 		c.ceiling = min(2*c.ceiling, maxBatch)
 	}
-	if len(jobs) == maxBatch && c.reuseEnd.Before(c.surveyedAt) {
+	if len(got.holds) == maxBatch && c.reuseEnd.Before(c.surveyedAt) {
 		c.reuseEnd = c.surveyedAt.Add(paceWindow / 4) // in a flood, a few batches can share one survey
 	}
-	if len(jobs) == 0 {
-		c.reuseEnd = time.Time{}
-		time.Sleep(time.Millisecond) // another worker was quicker, and may not have committed yet
+	if len(got.holds) == 0 && !got.again {
+		if c.reuseEnd = (time.Time{}); got.slotless {
+			c.room.Wait(ctx, paceWindow)
+		} else {
+			time.Sleep(time.Millisecond) // another worker was quicker, and may not have committed yet
+		}
 	}
 	return err
+}
+
+// haul is what a claim has brought.
+type haul struct {
+	holds  []*hold
+	faults []error // from decoding each
+	bytes  int
+	// If there are no holds: again says that the next claim will differ, and slotless that it needs a free slot.
+	again, slotless bool
+}
+
+// take makes one claim.
+func (c *claimer) take(picks []pick) (got haul, err error) {
+	claim := store.Claim{Lease: c.Lease, MaxBytes: maxBatchBytes}
+	for _, p := range picks {
+		claim.Picks = append(claim.Picks, store.Pick{Ranges: p.ranges, Limit: p.limit})
+	}
+	asked := time.Now()
+	jobs, err := outage.Call(c.base, c.Link, c.Store.Claim, claim)
+	holds := make([]hold, len(jobs))
+	got.holds, got.faults = make([]*hold, len(jobs)), make([]error, len(jobs))
+	for i, stored := range jobs {
+		h := &holds[i]
+		h.Job, got.faults[i] = job.Decode(stored)
+		h.worker, h.handler, h.leaseEnd = c.Worker, c.handler(h.Task), asked.Add(c.Lease)
+		got.holds[i], got.bytes = h, got.bytes+len(stored.Payload)
+	}
+	got.again = c.plan.passed(c.outlook, picks, got.holds, got.bytes >= maxBatchBytes)
+	return got, err
 }
 
 // wanted is how many jobs to claim now: enough for the free slots and the measured pace.
@@ -141,12 +200,12 @@ func (w *Worker) wanted(now time.Time) int {
 }
 
 // admit takes in the jobs of a claim, each with the error from decoding it.
-func (w *Worker) admit(holds []hold, faults []error) {
+func (w *Worker) admit(holds []*hold, faults []error) {
 	now := time.Now()
 	var refused []result
 	for i := range holds {
-		if faults[i] = w.unfit(&holds[i], faults[i]); faults[i] != nil {
-			refused = append(refused, w.failForGood(&holds[i], holds[i].reported(), faults[i]))
+		if faults[i] = w.unfit(holds[i], faults[i]); faults[i] != nil {
+			refused = append(refused, w.failForGood(holds[i], holds[i].reported(), faults[i]))
 		}
 	}
 	w.mu.Lock()
@@ -154,7 +213,7 @@ func (w *Worker) admit(holds []hold, faults []error) {
 	w.claiming = false
 	w.report(refused...)
 	for i := range holds {
-		switch h := &holds[i]; {
+		switch h := holds[i]; {
 		case faults[i] != nil:
 		case h.Timer && h.Stored.Key != "":
 			w.fire(h)
@@ -171,6 +230,12 @@ func (w *Worker) enqueue(h *hold, now time.Time) {
 		w.report(h.giveBack())
 	case h.isSuspect():
 		w.suspects = append(w.suspects, h)
+	case h.limited: // its time runs, and it holds a slot of the limit
+		behind := slices.IndexFunc(w.queue, func(other *hold) bool { return !other.limited || other.begin.After(h.begin) })
+		if behind < 0 {
+			behind = len(w.queue)
+		}
+		w.queue = slices.Insert(w.queue, behind, h)
 	default:
 		w.queue = append(w.queue, h)
 	}
@@ -183,6 +248,7 @@ func (w *Worker) fire(h *hold) {
 	edit := h.Stored.Move(store.Running, store.After(w.Lease))
 	edit.Key = ""
 	r := h.change(edit)
+	r.change.Evicts = h.Deadline()
 	r.landed = func(stale bool, now time.Time) {
 		if w.firing--; !stale {
 			h.Stored.Rev, h.Stored.Claims, h.Stored.Key = h.Stored.Rev+1, 0, ""

@@ -34,6 +34,14 @@ type Snooze time.Duration
 
 func (s Snooze) Error() string { return "snoozed for " + time.Duration(s).String() }
 
+// HoldBack is a snooze that also holds back the limits of the job's task.
+type HoldBack time.Duration
+
+func (h HoldBack) Error() string { return "held back for " + time.Duration(h).String() }
+func (h HoldBack) Unwrap() error { return Snooze(h) }
+
+var errLate = errors.New("the time at which its rate let the job start has passed")
+
 // result is a change on its way to the store.
 type result struct {
 	hold   *hold
@@ -54,15 +62,16 @@ func (h *hold) giveBack() result {
 		edit.Meta = h.Encode()
 		return h.change(edit)
 	}
+	h.Claims = 0
 	return h.change(h.Move(store.Waiting, store.At(h.Stored.Due)))
 }
 
 // reported returns a copy of the job to record a result on. Coming back with one clears it of
 // suspicion.
 func (h *hold) reported() *job.Job {
-	j := h.Job
-	j.Strikes, j.Lapses = 0, 0
-	return &j
+	j, _ := h.noted()
+	j.Strikes, j.Lapses, j.Claims, j.Result, j.Progress = 0, 0, 0, nil, nil
+	return j
 }
 
 // outcome decides what becomes of a job. interrupted says that the worker itself had ended the
@@ -74,9 +83,13 @@ func (w *Worker) outcome(h *hold, err error, interrupted bool) result {
 	if snooze, ok := errors.AsType[Snooze](err); ok {
 		j := h.reported()
 		j.Snoozes++
-		return h.change(j.Move(store.Waiting, store.After(time.Duration(snooze))))
+		r := h.change(j.Move(store.Waiting, store.After(time.Duration(snooze))))
+		if _, ok := errors.AsType[HoldBack](err); ok {
+			r.change.Writes = holdBack(j, h.handler.Limits, time.Duration(snooze))
+		}
+		return r
 	}
-	if interrupted && !errors.Is(err, ErrTimeout) {
+	if errors.Is(err, errLate) || interrupted && !errors.Is(err, ErrTimeout) {
 		return w.interrupted(h)
 	}
 	j := h.reported()
@@ -107,13 +120,19 @@ func (w *Worker) interrupted(h *hold) result {
 	return h.change(j.Move(store.Waiting, store.At(h.Stored.Due)))
 }
 
+// ResultLife is how long a job with a result is kept, unless its task or its push says.
+const ResultLife = time.Hour
+
 func (w *Worker) succeed(h *hold) result {
 	w.log(slog.LevelDebug, "job done", &h.Job)
 	r := h.change(h.Stored.Delete())
-	if h.handler.Keep > 0 {
-		j := h.reported()
-		j.Attempts++
-		r.change.Edits[0] = j.Move(store.Done, store.After(h.handler.Keep))
+	if keep := max(h.handler.Keep, h.Keep); keep > 0 || h.Head || h.Flow != nil || h.hasResult() {
+		j, children := h.noted()
+		if keep == 0 && j.Result != nil {
+			keep = ResultLife
+		}
+		j.Strikes, j.Lapses, j.Claims, j.Progress, j.Attempts = 0, 0, 0, nil, j.Attempts+1
+		r.change = j.End(store.Done, store.After(keep), children)
 	}
 	r.change.Writes = []store.Write{{Name: w.donePrefix + h.Queue}}
 	return r
@@ -123,11 +142,12 @@ func (w *Worker) succeed(h *hold) result {
 func (w *Worker) failForGood(h *hold, j *job.Job, err error) result {
 	j.Fail(w.storeNow(), err.Error())
 	w.log(slog.LevelError, "job failed for good", j, "attempts", j.Attempts, "error", job.Cut(err.Error()))
-	r := h.change(j.Move(store.Failed, store.When{}))
+	r := result{hold: h, change: j.End(store.Failed, store.When{}, nil)}
 	if h.handler != nil && h.handler.OnFailure != "" {
 		lane := job.Lane{Queue: j.Queue, Task: h.handler.OnFailure, Priority: j.Priority}
 		meta := job.Meta{Tenant: j.Tenant, Callback: &job.Origin{ID: j.Stored.ID, Task: j.Task, Meta: j.Meta}}
-		r.change.Inserts = []store.Insert{{ID: job.NewID(), Lane: lane.Name(), Meta: meta.Encode(), Payload: j.Stored.Payload}}
+		callback := job.Job{Stored: store.Job{ID: job.NewID(), Payload: j.Stored.Payload}, Lane: lane, Meta: meta}
+		r.change.Inserts = append(r.change.Inserts, callback.Insert(store.Waiting, store.When{}))
 	}
 	return r
 }

@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -15,6 +16,12 @@ type planner struct {
 	*Config
 	credit map[string]int // what each queue is owed, so that weights hold across small claims
 	claims int
+	turns  map[tier]store.Position // where the next tenant's turn starts, unless that is at the front
+	closed map[tier]time.Time      // until when a limit lets none of a tier's jobs start
+}
+
+func newPlanner(config *Config) planner {
+	return planner{Config: config, turns: map[tier]store.Position{}, closed: map[tier]time.Time{}}
 }
 
 // tier is the lanes whose jobs are taken together, in due order.
@@ -22,25 +29,19 @@ type tier struct {
 	queue    string
 	state    store.State
 	priority int
+	limited  string // a task with limits, which has a tier to itself
 }
 
 // outlook is the part of a survey that concerns this worker.
 type outlook struct {
+	now     store.Time
 	due     map[tier]*store.Range
+	inboxes []string      // those with due jobs, of any queue
 	idle    time.Duration // until the next job falls due, or the next poll
-	running bool          // some worker holds a job
+	pending bool          // some worker holds a job, or one waits at a limit
 }
 
-// passed moves the outlook behind a job that has been claimed.
-func (o outlook) passed(j *job.Job) {
-	from := store.Waiting
-	if j.Stored.Claims > 1 {
-		from = store.Running
-	}
-	if r := o.due[tier{j.Queue, from, j.Priority}]; r != nil {
-		r.After = j.Stored.Position()
-	}
-}
+func (o outlook) isEmpty() bool { return len(o.due)+len(o.inboxes) == 0 && !o.pending }
 
 func (p *planner) serves(lane job.Lane) bool {
 	return lane == job.Corrupt || // every worker helps to set these aside
@@ -48,47 +49,131 @@ func (p *planner) serves(lane job.Lane) bool {
 }
 
 func (p *planner) look(survey store.Survey, orders Orders, takeLapsed bool) outlook {
-	o := outlook{due: map[tier]*store.Range{}, idle: pollInterval}
+	o := outlook{now: survey.Now, due: map[tier]*store.Range{}, idle: pollInterval}
 	for _, stored := range survey.Lanes {
-		lane := job.ParseLane(stored.Name)
-		if !p.serves(lane) || orders.forbid(lane.Queue) {
+		lane, inbox := job.ParseLane(stored.Name), stored.State == store.Waiting && job.IsInbox(stored.Name)
+		if !inbox && (!p.serves(lane) || orders.forbid(lane.Queue)) {
 			continue
 		}
-		o.running = o.running || stored.State == store.Running
-		if stored.Head > survey.Now {
+		t := tier{queue: lane.Queue, state: stored.State, priority: lane.Priority}
+		if h := p.handler(lane.Task); h != nil && h.Limits != nil && lane != job.Corrupt {
+			t.limited = lane.Task
+		}
+		o.pending = o.pending || stored.State == store.Running
+		switch closed := time.Until(p.closed[t]); {
+		case stored.Head > survey.Now:
 			o.idle = min(o.idle, stored.Head.Std().Sub(survey.Now.Std()))
-		} else if takeLapsed || stored.State != store.Running {
-			t := tier{lane.Queue, stored.State, lane.Priority}
+		case inbox:
+			o.inboxes = append(o.inboxes, stored.Name)
+		case closed > 0:
+			o.idle, o.pending = min(o.idle, closed), true
+		case takeLapsed || stored.State != store.Running:
 			r := cmp.Or(o.due[t], &store.Range{State: t.state, After: store.Position{Due: stored.Head}})
 			r.Lanes, r.After.Due = append(r.Lanes, stored.Name), min(r.After.Due, stored.Head)
 			o.due[t] = r
 		}
 	}
+	maps.DeleteFunc(p.turns, func(t tier, _ store.Position) bool { return o.due[t] == nil && p.closed[t].IsZero() })
+	maps.DeleteFunc(p.closed, func(_ tier, until time.Time) bool { return time.Since(until) > time.Minute })
 	return o
+}
+
+// pick takes up to limit jobs from its tiers, one after another.
+type pick struct {
+	tiers  []tier
+	ranges []store.Range
+	limit  int
+	midway bool // its last range starts at some tenant's turn
+}
+
+func (p pick) isLimited() bool {
+	return slices.ContainsFunc(p.tiers, func(t tier) bool { return t.limited != "" })
+}
+
+// pick ends with the first tier that it takes only the later turns of, or those behind it would get
+// ahead of that tier's other jobs.
+func (p *planner) pick(o outlook, tiers []tier, limit int) pick {
+	result := pick{limit: limit}
+	for _, t := range tiers {
+		r := *o.due[t]
+		if turn, ok := p.turns[t]; ok && turn.Compare(r.After) > 0 && t.limited == "" {
+			r.After, result.midway = turn, true
+		}
+		if result.tiers, result.ranges = append(result.tiers, t), append(result.ranges, r); result.midway {
+			break
+		}
+	}
+	return result
+}
+
+// passed moves the outlook and the turns behind the jobs of a claim, which may have been cut short by
+// its size. It reports whether some tier's turns have come round to the front.
+func (p *planner) passed(o outlook, picks []pick, holds []*hold, cut bool) (round bool) {
+	taken := map[tier]int{}
+	for rest := holds; len(rest) > 0; {
+		t, n := rest[0].tier(), 1
+		for n < len(rest) && rest[n].tier() == t {
+			n++
+		}
+		last := &rest[n-1].Stored
+		taken[t], rest = taken[t]+n, rest[n:]
+		p.took(t, last.Due, o.now)
+		if r := o.due[t]; r != nil && r.After.Due >= 0 { // with tenants, new jobs come in anywhere
+			r.After = last.Position()
+		}
+	}
+	for _, pick := range picks {
+		for _, t := range pick.tiers {
+			pick.limit -= taken[t]
+		}
+		if pick.limit > 0 && !cut {
+			round = round || pick.midway
+			for _, t := range pick.tiers {
+				delete(p.turns, t)
+			}
+		}
+	}
+	return round
+}
+
+// took gives the turn to the tenant after that of a job.
+func (p *planner) took(t tier, due, now store.Time) {
+	if due < 0 {
+		p.turns[t] = job.NextTurn(due, now)
+	} else {
+		delete(p.turns, t)
+	}
+}
+
+// tier returns where a claimed job came from.
+func (h *hold) tier() tier {
+	if h.Stored.Claims > 1 {
+		return tier{queue: h.Queue, state: store.Running, priority: h.Priority}
+	}
+	return tier{queue: h.Queue, priority: h.Priority}
 }
 
 // picks shares out limit among the queues that have due jobs. Within a queue, jobs whose lease has
 // lapsed come first: they have had their turn in line. Then come the priorities, highest first.
-func (p *planner) picks(o outlook, limit int) []store.Pick {
-	ranges := map[string][]store.Range{}
-	for _, t := range slices.SortedFunc(maps.Keys(o.due), func(a, b tier) int {
+func (p *planner) picks(o outlook, limit int) []pick {
+	all := slices.Collect(maps.Keys(o.due))
+	rand.Shuffle(len(all), func(i, k int) { all[i], all[k] = all[k], all[i] }) // tasks with limits take turns with the rest
+	slices.SortStableFunc(all, func(a, b tier) int {
 		return cmp.Or(cmp.Compare(b.state, a.state), cmp.Compare(b.priority, a.priority))
-	}) {
-		ranges[t.queue] = append(ranges[t.queue], *o.due[t])
+	})
+	tiers := map[string][]tier{}
+	for _, t := range all {
+		tiers[t.queue] = append(tiers[t.queue], t)
 	}
-	queues := slices.Sorted(maps.Keys(ranges))
+	queues := slices.Sorted(maps.Keys(tiers))
 	if len(queues) == 1 || len(p.Queues) > 0 && p.Weights == nil {
-		slices.SortFunc(queues, func(a, b string) int { return slices.Index(p.Queues, a) - slices.Index(p.Queues, b) })
-		pick := store.Pick{Limit: limit}
-		for _, queue := range queues {
-			pick.Ranges = append(pick.Ranges, ranges[queue]...)
-		}
-		return []store.Pick{pick}
+		slices.SortStableFunc(all, func(a, b tier) int { return slices.Index(p.Queues, a.queue) - slices.Index(p.Queues, b.queue) })
+		return []pick{p.pick(o, all, limit)}
 	}
-	var picks []store.Pick
+	var picks []pick
 	for i, share := range p.shares(queues, limit) {
 		if share > 0 {
-			picks = append(picks, store.Pick{Ranges: ranges[queues[i]], Limit: share})
+			picks = append(picks, p.pick(o, tiers[queues[i]], share))
 		}
 	}
 	// A claim that is cut short by its size must not always cut the same queues.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/internal/wake"
 	"github.com/errand/errand/store"
 )
 
@@ -75,13 +76,18 @@ func (w *Worker) run(h *hold) {
 }
 
 func (h *hold) invoke() error {
+	if h.limited {
+		if wake.Sleep(h.ctx, time.Until(h.begin)); h.ctx.Err() != nil || !h.expiry.IsZero() && time.Now().After(h.expiry) {
+			return errLate
+		}
+	}
 	ctx := h.ctx
 	if timeout := h.handler.Timeout; timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadlineCause(ctx, h.started.Add(timeout), ErrTimeout)
 		defer cancel()
 	}
-	err := h.handler.Run(ctx, &h.Job)
+	err := h.handler.Run(ctx, &h.Run)
 	if err == nil {
 		return nil
 	}

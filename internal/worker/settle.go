@@ -20,7 +20,8 @@ func (w *Worker) report(results ...result) {
 	}
 	w.pending = append(w.pending, results...)
 	w.work.Send()
-	if len(w.pending) >= maxBatch {
+	// Other jobs wait for the end of one under a limit, in a group or in a workflow.
+	if h := results[0].hold; len(w.pending) >= maxBatch || len(w.queue) == 0 && (h.limited || h.Head || h.Flow != nil) {
 		w.flush.Send()
 	}
 }
@@ -53,8 +54,11 @@ func (w *Worker) settle(ctx context.Context, limit int) (int, error) {
 	for _, r := range results {
 		changes = append(changes, r.change)
 	}
-	for _, h := range renewals {
-		changes = append(changes, h.change(h.Stored.Renew(store.After(w.Lease))).change)
+	saved := make([]func(), len(renewals))
+	for i, h := range renewals {
+		var edit store.Edit
+		edit, saved[i] = h.renewal(store.After(w.Lease))
+		changes = append(changes, h.change(edit).change)
 	}
 	w.mu.Unlock()
 	if len(changes) == 0 {
@@ -79,7 +83,7 @@ func (w *Worker) settle(ctx context.Context, limit int) (int, error) {
 	if err != nil {
 		w.pending = append(w.pending, results...)
 	} else {
-		w.landed(results, renewals, outcomes, asked)
+		w.landed(results, renewals, saved, outcomes, asked)
 	}
 	clear(results)
 	if len(w.pending) > 0 {
@@ -92,19 +96,23 @@ func (w *Worker) settle(ctx context.Context, limit int) (int, error) {
 	return len(results), err
 }
 
-func (w *Worker) landed(results []result, renewals []*hold, outcomes []store.Outcome, asked time.Time) {
+func (w *Worker) landed(results []result, renewals []*hold, saved []func(), outcomes []store.Outcome, asked time.Time) {
 	now := time.Now()
 	for i, h := range renewals {
 		if outcomes[len(results)+i].Stale {
 			h.loseLease(ErrLeaseLost, now)
 		} else {
 			h.leaseEnd = asked.Add(w.Lease)
+			saved[i]()
 		}
 	}
 	for i, r := range results {
 		if r.landed != nil {
 			r.hold.leaseEnd = asked.Add(w.Lease)
 			r.landed(outcomes[i].Stale, now)
+		} else if r.hold.limited {
+			w.unblocked = true
+			w.news.Send()
 		}
 	}
 	w.dispatch(now)
@@ -112,7 +120,7 @@ func (w *Worker) landed(results []result, renewals []*hold, outcomes []store.Out
 
 // A lease asks for renewal when a third of it has passed. Those that are nearly as old go along.
 func (w *Worker) needsRenewal(h *hold, now time.Time) bool {
-	return !h.lost && !h.stuck && h.leaseEnd.Sub(now) < w.Lease*2/3
+	return !h.lost && !h.stuck && (h.leaseEnd.Sub(now) < w.Lease*2/3 || h.isUnsaved(time.Now()))
 }
 
 func (w *Worker) renewals(now time.Time) (holds []*hold) {

@@ -22,7 +22,7 @@ const (
 
 var errKilledWorkers = errors.New("the job keeps killing its worker: the process died four times while holding it, the last time with no other job running")
 
-func (h *hold) isSuspect() bool { return h.Stored.Claims >= suspectClaims || h.Strikes > 0 }
+func (h *hold) isSuspect() bool { return h.Stored.Claims+h.Claims >= suspectClaims || h.Strikes > 0 }
 
 func (h *hold) runsAlone() bool { return h.Strikes > 0 }
 

@@ -1,8 +1,8 @@
 // Package worker claims jobs, runs their handlers, keeps their leases and stores their results.
 //
 // Three loops share one locked state, each in its own file: claim.go fetches work, settle.go writes
-// results and renewals, and watch.go keeps time. run.go starts handlers, and outcome.go decides
-// what their results mean.
+// results and renewals, and watch.go keeps time. plan.go chooses what to claim, gate.go fetches the jobs
+// of tasks with limits, run.go starts handlers, and outcome.go decides what their results mean.
 package worker
 
 import (
@@ -19,11 +19,12 @@ import (
 
 // Handler runs the jobs of a task.
 type Handler struct {
-	Run       func(context.Context, *job.Job) error
+	Run       func(context.Context, *Run) error
 	Tries     int
 	Backoff   func(attempt int) time.Duration
 	Timeout   time.Duration // 0 means none
 	Keep      time.Duration
+	Limits    []job.Limit
 	OnFailure string // the task that is pushed when a job fails for good, if any
 }
 
@@ -85,12 +86,13 @@ type Worker struct {
 	pending             []result // not yet sent
 	sending             int      // results on their way
 	failing             bool     // the last write failed
+	unblocked           bool     // a job under a limit has ended, so one that was full may have room
 	checkAll            bool     // renew all leases now, to learn which jobs were cancelled
 }
 
 // hold is a job that this worker has claimed. Once it has started, its Job is only read.
 type hold struct {
-	job.Job
+	Run
 	handler  *Handler
 	claimed  time.Time
 	leaseEnd time.Time // by our own clock, and never after the store's
@@ -100,6 +102,9 @@ type hold struct {
 	cancel   context.CancelCauseFunc
 	lost     bool // the lease is gone
 	stuck    bool // its result has been written without it
+	// A job under a limit has been let start from begin on, and under a rate only until expiry.
+	limited       bool
+	begin, expiry time.Time
 	// decided is set by whoever gets to write the result: the handler's goroutine, or the watch.
 	decided atomic.Bool
 }

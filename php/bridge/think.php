@@ -19,6 +19,7 @@ trait ThinkJob
     {
         $this->noteRelease($delay);
         $this->deleted = true;
+        $this->failure = null;
     }
 
     /** Fails the job for good, as Laravel's method of this name does. */
@@ -41,7 +42,9 @@ trait ThinkJob
 
     public function failed($e = null)
     {
-        $this->failure = $e ?: new \RuntimeException($this->getName() . ' has been attempted too many times');
+        if ($this->deleted && !$this->released) { // else the job calls its own callback, and goes on
+            $this->failure = $e ?: new \RuntimeException($this->getName() . ' has been attempted too many times');
+        }
         return $this->missing ? null : parent::failed($e);
     }
 

@@ -17,6 +17,7 @@ abstract class Worker
 
     private static $serving;
     private $token;
+    private $pid;
     private $output;
     private $owesAnswer = false;
     private $quitting = false;
@@ -84,6 +85,7 @@ abstract class Worker
     public function serve()
     {
         self::$serving = $this;
+        $this->pid = getmypid();
         $this->token = getenv('ERRAND_REPLY');
         $this->output = fopen('php://stdout', 'wb');
         $input = fopen('php://stdin', 'rb');
@@ -187,8 +189,11 @@ abstract class Worker
     /** Answers for the job. $crash is the cause, if it did not come to its end. */
     protected function finish($reason, $crash = null)
     {
+        if (getmypid() !== $this->pid) { // the job has forked, and this is its child
+            exit;
+        }
         $job = $this->job;
-        $answer = [];
+        $answer = $crash === null ? [] : ['cut' => base64_encode($crash)];
         $inTransaction = false;
         foreach ($this->databases() as $pdo) {
             $inTransaction = $inTransaction || $pdo->inTransaction();
@@ -244,7 +249,7 @@ abstract class Worker
     public static function atExit()
     {
         $worker = self::$serving;
-        if (!$worker || !$worker->owesAnswer) {
+        if (!$worker || !$worker->owesAnswer || getmypid() !== $worker->pid) {
             return;
         }
         @ini_set('memory_limit', '-1');

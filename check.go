@@ -13,11 +13,14 @@ import (
 
 // Limits of a job. A push past one of them is refused.
 const (
-	MaxPayload  = 16 << 20 // bytes
-	MaxName     = 255      // bytes in a task, queue, key, tenant or group
-	MaxPriority = 1000     // and no lower than its negative
-	MaxTries    = 1_000_000
-	MaxDelay    = 100 * 365 * 24 * time.Hour
+	MaxPayload      = 16 << 20 // bytes
+	MaxName         = 255      // bytes in a task, queue, key, tenant or group
+	MaxPriority     = 1000     // and no lower than its negative
+	MaxTries        = 1_000_000
+	MaxResult       = 256 << 10 // bytes of JSON
+	MaxStepResults  = 1 << 20   // bytes of JSON, for all the steps inside one job
+	MaxChildPayload = 1 << 20
+	MaxDelay        = 100 * 365 * 24 * time.Hour
 )
 
 // checkKey allows any bytes that can be passed in a process's environment.

@@ -1,0 +1,75 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/errand/errand"
+)
+
+// Outline is what commands other than "errand up" need of the file.
+type Outline struct {
+	Store     string
+	tasks     map[string]errand.Request // what their pushes get
+	workflows map[string]*table
+}
+
+// ReadOutline checks only the file's syntax and its store. If there is no file, the outline is empty.
+func ReadOutline(path string) (Outline, error) {
+	top, err := readDocument(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Outline{}, nil
+	} else if err != nil {
+		return Outline{}, err
+	}
+	outline := Outline{Store: top.text("store"), tasks: map[string]errand.Request{}, workflows: map[string]*table{}}
+	// Other faults must not keep an operator from stopping things, but this one would name the wrong store.
+	for key := range top.values {
+		if !sameKey(key, "store") && levenshtein.ComputeDistance(strings.ToLower(key), "store") <= 2 {
+			top.fail(key, errors.New(`there is no such key; the nearest is "store"`))
+		}
+	}
+	err = top.doc.err()
+	for _, task := range top.sections("task") {
+		outline.tasks[task.name()] = pushDefaults(task)
+	}
+	for _, workflow := range top.sections("workflow") {
+		outline.workflows[workflow.name()] = workflow
+	}
+	return outline, err
+}
+
+// pushDefaults reads the keys of a task that concern its pushes.
+func pushDefaults(t *table) errand.Request {
+	return errand.Request{Task: t.name(), Queue: t.text("queue"), Debounce: t.duration("debounce", 0), MaxWait: t.duration("max_wait", 0)}
+}
+
+// Route gives a job what the file has for its task, where it does not say. Debouncing is for jobs with a
+// key, and with no time or group.
+func (o Outline) Route(r *errand.Request) {
+	task := o.tasks[r.Task]
+	if r.Queue = cmp.Or(r.Queue, task.Queue); r.Key != "" && r.Debounce == 0 && r.After == 0 && r.At.IsZero() && r.Group == "" {
+		r.Debounce, r.MaxWait = task.Debounce, cmp.Or(r.MaxWait, task.MaxWait)
+	}
+}
+
+// Workflow returns a [workflow.NAME] whose jobs are like job, but for their tasks.
+func (o Outline) Workflow(name string, job errand.Request) (errand.Workflow, error) {
+	t := o.workflows[name]
+	if t == nil {
+		return errand.Workflow{}, fmt.Errorf("%s has no [workflow.%s]%s", FileName, name, nearest(name, slices.Sorted(maps.Keys(o.workflows))))
+	}
+	before := len(t.doc.faults)
+	w := readWorkflow(t, job)
+	if len(t.doc.faults) > before {
+		return w, t.doc.err()
+	}
+	return w, nil
+}

@@ -1,0 +1,130 @@
+package job
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"github.com/errand/errand/store"
+)
+
+// Errand keeps some rows of its own among the jobs, since a store reads and changes those in batches.
+// Their lanes have no queue.
+const (
+	Notices   = "\x00notices"   // Waiting: what package flow has yet to act on
+	Workflows = "\x00workflows" // Blocked: one for each workflow
+	Ledgers   = "\x00ledgers"   // Blocked: the lines of groups, and the steps of workflows
+)
+
+// IsInternal reports whether a lane holds rows that are no jobs.
+func IsInternal(lane string) bool { return lane == Notices || lane == Workflows || lane == Ledgers }
+
+// Notice tells package flow of something that has happened, or that is left to do. It is inserted in the
+// same step as its cause, so it is acted on exactly once.
+type Notice struct {
+	// Group is set when the group's head has ended.
+	Group string `json:"group,omitempty"`
+	// Hasten is the key of a debounced job that has waited as long as it may.
+	Hasten []byte `json:"hasten,omitempty"`
+	// The rest is about a workflow's step, or the workflow itself.
+	What     What   `json:"what,omitempty"`
+	ID       string `json:"id,omitempty"`
+	From, To int    `json:",omitempty"`
+}
+
+// What is the kind of a notice about a workflow. The first three come from its jobs.
+type What string
+
+// The kinds that jobs give.
+const (
+	Finished What = "finished"
+	Dropped  What = "dropped"  // the job will never finish
+	Children What = "children" // the payload has jobs to add to the step
+)
+
+// Insert returns the notice as a row.
+func (n Notice) Insert(due store.When, payload []byte) store.Insert {
+	meta, _ := json.Marshal(n) // these types always encode
+	return store.Insert{ID: NewID(), Lane: Notices, Due: due, Meta: meta, Payload: payload}
+}
+
+// DeadlineKey is the key of the notice that ends a debounced job's longest wait.
+func DeadlineKey(key string) string {
+	return fmt.Sprintf("\x00deadline\x00%x", sha256.Sum256([]byte(key)))
+}
+
+// Flow is a job's part in a workflow. The job's ID starts with that of its step.
+type Flow struct {
+	Step string `json:"step"`
+	// Cancel says that a failure cancels what depends on the step, and does not halt it.
+	Cancel bool `json:"cancel,omitempty"`
+}
+
+// StepID returns the ID of the step of a workflow's job.
+func StepID(jobID string) string { return jobID[:min(len(jobID), idLength)] }
+
+// Child is a job that a running one adds to its step.
+type Child struct {
+	Lane    Lane
+	Meta    Meta
+	Due     store.When
+	Payload []byte
+}
+
+// End returns the change that takes j out of the queue, with the notices that this calls for. state is
+// Failed, Done for a job that has finished, or anything else for one that is removed. keep is for how long
+// a finished one stays.
+func (j *Job) End(state store.State, keep store.When, children []Child) (change store.Change) {
+	var n Notice
+	if j.Head {
+		n.Group, j.Head = j.Group, false
+	}
+	switch {
+	case j.Flow == nil || j.Stored.State == store.Done:
+	case state == store.Done:
+		n.What, n.ID = Finished, StepID(j.Stored.ID)
+		change.Inserts, keep = childNotices(n.ID, children), store.At(untilWorkflowEnds)
+	case state != store.Failed || j.Flow.Cancel:
+		n.What, n.ID, j.Flow = Dropped, StepID(j.Stored.ID), nil
+	}
+	if n.Group != "" || n.What != "" {
+		change.Inserts = append(change.Inserts, n.Insert(noticeTime, nil))
+	}
+	change.Evicts = j.Deadline()
+	switch {
+	case state == store.Failed:
+		change.Edits = []store.Edit{j.Move(state, store.When{})}
+	case state == store.Done && keep != store.When{}:
+		j.Steps = nil
+		change.Edits = []store.Edit{j.Move(state, keep)}
+	default:
+		change.Edits = []store.Edit{j.Stored.Delete()}
+	}
+	return change
+}
+
+// Deadline returns the key to evict when a debounced job gives up its own, if there is one.
+func (j *Job) Deadline() []string {
+	if !j.Bounded || j.Stored.Key == "" {
+		return nil
+	}
+	return []string{DeadlineKey(j.Stored.Key)}
+}
+
+// noticeTime is the same for all that a job gives, so that they stand in the order of their IDs.
+var noticeTime = store.At(1)
+
+// untilWorkflowEnds is in the year 8000.
+const untilWorkflowEnds = 190288396800000
+
+func childNotices(step string, children []Child) (notices []store.Insert) {
+	for len(children) > 0 {
+		n, bytes := 0, 0
+		for ; n < min(len(children), 1000) && bytes < 256<<10; n++ {
+			bytes += len(children[n].Payload)
+		}
+		payload, _ := json.Marshal(children[:n]) // these types always encode
+		notices, children = append(notices, Notice{What: Children, ID: step}.Insert(noticeTime, payload)), children[n:]
+	}
+	return notices
+}
