@@ -15,7 +15,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testenv.ServeRoles(map[string]func([]string) int{"dying-callback": dyingCallback})
+	testenv.ServeRoles(map[string]func([]string) int{"dying-callback": dyingCallback, "flow-worker": flowWorker})
 	goleak.VerifyTestMain(testenv.Suite{M: m})
 }
 
