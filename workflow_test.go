@@ -59,7 +59,7 @@ func TestFanInRunsOnceWithEveryResultAndLeavesNothingBehind(t *testing.T) {
 		pushFlow(t, c, errand.Workflow{Steps: append(steps, last), Keep: time.Millisecond})
 		var r recorder[[]int]
 		for range 3 {
-			c.Start(numbers.Handle(func(ctx context.Context, n int) error { return errand.SetResult(ctx, n) }), total.Handle(func(ctx context.Context, _ int) error {
+			c.Start(numbers.Handle(errand.SetResult[int]), total.Handle(func(ctx context.Context, _ int) error {
 				var results []int
 				for result, err := range errand.Results[int](ctx) {
 					if results = append(results, result); err != nil {

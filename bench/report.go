@@ -59,6 +59,8 @@ func (r report) row(e engine, w workload, figure string) []string {
 	row, measured := []string{figure + " (jobs/s)"}, false
 	if w.latency {
 		row[0] = figure + " (ms)"
+	} else if strings.HasSuffix(figure, ")") { // it has its own unit
+		row[0] = figure
 	}
 	var ours, best float64 // as speeds, so that more is better
 	for _, c := range e.contenders {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/errand/errand"
 	"github.com/errand/errand/internal/testserver"
 )
 
@@ -48,6 +49,12 @@ var workloads = []workload{
 	{"drain-procs-8", []string{"Drain, 8 processes"}, false, errandOnly, drainWith(8)},
 	{"drain-analysed", []string{"Drain, table analysed while empty"}, false, errandUnder("postgres"), drainAnalysedEmpty},
 	{"drain-long-tx", []string{"Drain, 1,000,000 beside an open transaction"}, false, errandUnder("postgres", "mysql"), drainBesideTransaction},
+	{"tenants", []string{"Drain, 10,000 tenants"}, false, errandOnly, drainMarked(errand.Tenant)},
+	{"groups", []string{"Drain, 10,000 groups"}, false, errandOnly, drainMarked(errand.Group)},
+	{"blocked", []string{"Drain, beside 1,000,000 blocked"}, false, errandOnly, drainBesideBlocked},
+	{"fan-in-10k", []string{"Fan-in over 10,000", "Its live heap (MB)"}, false, errandOnly, fanIn(backlog / 10)},
+	{"fan-in", []string{"Fan-in over 100,000", "Its live heap at that size (MB)"}, false, errandOnly, fanIn(backlog)},
+	{"rate", []string{"Under a rate of 1,000/s", "Its fullest second"}, false, errandOnly, underRate},
 	{"timer-set", []string{"Timers set, 64 callers", "Timers cancelled, 64 callers"}, false, errandOnly, setAndCancel},
 	{"late", []string{"Delayed job is late by, p50", "Delayed job is late by, p99"}, true, delayers, lateness(0)},
 	{"late-1m", []string{"Timer beside 1,000,000 is late by, p50", "Timer beside 1,000,000 is late by, p99"}, true, errandOnly, lateness(10 * backlog)},
@@ -118,23 +125,27 @@ func drain(ready, scheduled int) func(context.Context, subject) ([]float64, erro
 		if err := s.load(ctx, ready, scheduled); err != nil {
 			return nil, err
 		}
-		t := tally{runs: make([]atomic.Int32, ready)}
-		working, stop := context.WithTimeout(ctx, drainTime*time.Duration(ready/backlog))
-		defer stop()
-		stopProfile := profiled()
-		began := time.Now()
-		err := s.work(working, func(p payload) {
-			if t.ran(p.N) == ready {
-				stop()
-			}
-		})
-		took := time.Since(began)
-		stopProfile()
-		if err != nil {
-			return nil, err
-		}
-		return []float64{float64(t.total.Load()) / took.Seconds()}, t.check(ctx, s, ready+scheduled)
+		return s.timeDrain(ctx, ready, scheduled, drainTime*time.Duration(ready/backlog))
 	}
+}
+
+func (s subject) timeDrain(ctx context.Context, ready, others int, limit time.Duration) ([]float64, error) {
+	t := tally{runs: make([]atomic.Int32, ready)}
+	working, stop := context.WithTimeout(ctx, limit)
+	defer stop()
+	stopProfile := profiled()
+	began := time.Now()
+	err := s.work(working, func(p payload) {
+		if t.ran(p.N) == ready {
+			stop()
+		}
+	})
+	took := time.Since(began)
+	stopProfile()
+	if err != nil {
+		return nil, err
+	}
+	return []float64{float64(t.total.Load()) / took.Seconds()}, t.check(ctx, s, ready+others)
 }
 
 // pushFrom has callers push size jobs at a time, each waiting for the answer, after a warm-up.

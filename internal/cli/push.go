@@ -93,13 +93,14 @@ func printResult(ctx context.Context, c *errand.Client, id string, asJSON bool) 
 	}
 	text := string(j.Result)
 	_ = json.Unmarshal(j.Result, &text) // any other stays as it is
-	if asJSON {
+	switch {
+	case asJSON:
 		err = jsonLines(os.Stdout).Encode(j)
-	} else if term.IsTerminal(int(os.Stdout.Fd())) {
+	case term.IsTerminal(int(os.Stdout.Fd())):
 		for line := range strings.Lines(text) {
 			fmt.Println(plain(strings.TrimRight(line, "\r\n")))
 		}
-	} else if text != "" {
+	case text != "":
 		_, err = fmt.Println(text)
 	}
 	if j.State == errand.Failed {

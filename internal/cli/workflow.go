@@ -74,16 +74,15 @@ is the task's name by default, and "needs", a list of steps. All of it is pushed
 func (a *app) readWorkflow(ctx context.Context, path string, defaults errand.Request) (w errand.Workflow, err error) {
 	outline, _ := config.ReadOutline(a.configPath) // a file that names the store has been checked
 	source := os.Stdin
-	switch path {
-	case "":
-		w, err = outline.Workflow(defaults.Task, defaults)
-	default:
+	if path != "" && path != "-" {
 		if source, err = os.Open(path); err != nil {
 			return w, err
 		}
 		defer source.Close()
-		fallthrough
-	case "-":
+	}
+	if path == "" {
+		w, err = outline.Workflow(defaults.Task, defaults)
+	} else {
 		w.Name = defaults.Task
 		if w.Steps, err = jobfile.Steps(interruptible(ctx, source), defaults); err != nil {
 			err = fmt.Errorf("%s: %w", source.Name(), err)

@@ -126,7 +126,7 @@ func link(steps []Planned) ([]edges, error) {
 				return nil, fmt.Errorf("step %.60q needs %.60q, and there is no such step", step.Name, name)
 			}
 			if next := graph[before].Next; len(next) == 0 || next[len(next)-1] != i {
-				graph[before].Next, graph[i].Needs = append(next, i), append(graph[i].Needs, before)
+				graph[before].Next, graph[i].Needs = append(graph[before].Next, i), append(graph[i].Needs, before)
 			}
 		}
 		if waits[i] = len(graph[i].Needs); waits[i] == 0 {

@@ -12,12 +12,12 @@ import (
 // proportion, and flat memory.
 const (
 	// About a step.
-	check     job.What = "check"      // whether it has ended
-	freed     job.What = "freed"      // one that it needs has finished
-	doomed    job.What = "doomed"     // one that it needs never will
-	freeNext  job.What = "free next"  // tell those after it, from From on
-	doomNext  job.What = "doom next"  //
-	clearStep job.What = "clear step" //
+	check     job.What = "check"     // whether it has ended
+	freed     job.What = "freed"     // one that it needs has finished
+	doomed    job.What = "doomed"    // one that it needs never will
+	freeNext  job.What = "free next" // tell those after it, from From on
+	doomNext  job.What = "doom next"
+	clearStep job.What = "clear step"
 	// About a step's jobs, from From up to To.
 	startJobs job.What = "start jobs"
 	dropJobs  job.What = "drop jobs"
@@ -104,8 +104,8 @@ func (w *workflows) later(n job.Notice, due store.When) {
 	w.Inserts = append(w.Inserts, n.Insert(due, nil))
 }
 
-func (w *workflows) then(what job.What, id string, from, to int) {
-	w.pending = append(w.pending, notice{Notice: job.Notice{What: what, ID: id, From: from, To: to}})
+func (w *workflows) then(what job.What, id string, to int) {
+	w.pending = append(w.pending, notice{Notice: job.Notice{What: what, ID: id, To: to}})
 }
 
 func (w *workflows) read(wave []notice) {
@@ -149,12 +149,12 @@ func (w *workflows) act(n notice) {
 		l.Left, l.Dropped = l.Left-1, l.Dropped+1
 	case freed:
 		if l.Waits--; l.Waits == 0 {
-			w.then(startJobs, n.ID, 0, l.Jobs)
+			w.then(startJobs, n.ID, l.Jobs)
 		}
 	case doomed:
 		if w.breaks(l); !l.Doomed {
 			l.Doomed = true
-			w.then(dropJobs, n.ID, 0, l.Jobs)
+			w.then(dropJobs, n.ID, l.Jobs)
 		}
 	case freeNext, doomNext:
 		w.tellNext(n)
@@ -162,7 +162,7 @@ func (w *workflows) act(n notice) {
 		w.actOnJobs(n, l)
 	case clearStep:
 		l.gone = true
-		w.then(clearJobs, n.ID, 0, l.Jobs)
+		w.then(clearJobs, n.ID, l.Jobs)
 	case stepEnded, clearSteps:
 		w.actOnWorkflow(n, l)
 		return
@@ -172,16 +172,16 @@ func (w *workflows) act(n notice) {
 		broken := 1
 		if !l.Broken() {
 			broken = 0
-			w.then(freeNext, n.ID, 0, 0)
+			w.then(freeNext, n.ID, 0)
 		}
-		w.then(stepEnded, WorkflowOf(n.ID), 0, broken)
+		w.then(stepEnded, WorkflowOf(n.ID), broken)
 	}
 }
 
 // breaks dooms the steps after one that is about to break, unless that has been done.
 func (w *workflows) breaks(l *ledger) {
 	if !l.Broken() {
-		w.then(doomNext, l.row.ID, 0, 0)
+		w.then(doomNext, l.row.ID, 0)
 	}
 }
 
@@ -192,7 +192,7 @@ func (w *workflows) tellNext(n notice) {
 	}
 	end := min(len(graph.Next), n.From+maxPage)
 	for _, next := range graph.Next[min(n.From, end):end] {
-		w.then(map[job.What]job.What{freeNext: freed, doomNext: doomed}[n.What], stepID(n.ID, next), 0, 0)
+		w.then(map[job.What]job.What{freeNext: freed, doomNext: doomed}[n.What], stepID(n.ID, next), 0)
 	}
 	if n.From = end; end < len(graph.Next) {
 		w.later(n.Notice, store.When{})
@@ -239,7 +239,7 @@ func (w *workflows) actOnWorkflow(n notice, l *ledger) {
 	}
 	end := min(state.Steps, n.From+maxPage)
 	for i := n.From; i < end; i++ {
-		w.then(clearStep, stepID(n.ID, i), 0, 0)
+		w.then(clearStep, stepID(n.ID, i), 0)
 	}
 	if n.From, l.gone = end, end == state.Steps; !l.gone {
 		w.later(n.Notice, store.When{})

@@ -99,3 +99,30 @@ func FuzzTime(f *testing.F) {
 		}
 	})
 }
+
+var rates = map[string]string{
+	"10/s": "10/s", " 1,000 / Hour ": "1000/h", "5/30s": "5/30s", "60 per minute": "60/m", "2/2 days": "2/48h0m0s", "3/500ms": "3/500ms", "1/SEC": "1/s",
+	"0/s": "", "-1/s": "", "1.5/s": "", "10": "", "10/": "", "10/0s": "", "10/M": "", "10/5": "", "1/999d": "", "99999999999999999999/s": "",
+}
+
+func TestRate(t *testing.T) {
+	for text, want := range rates {
+		n, per, err := parse.Rate(text)
+		if (err != nil) != (want == "") || err == nil && parse.FormatRate(n, per) != want {
+			t.Errorf("%q gives %d in %s, %v", text, n, per, err)
+		}
+	}
+}
+
+func FuzzRate(f *testing.F) {
+	for text := range rates {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if n, per, err := parse.Rate(text); err == nil {
+			if again, perAgain, err := parse.Rate(parse.FormatRate(n, per)); n < 1 || again != n || perAgain != per || err != nil {
+				t.Fatalf("%q gives %d in %s, which reads back as %d in %s, %v", text, n, per, again, perAgain, err)
+			}
+		}
+	})
+}
