@@ -2,6 +2,7 @@ package errand_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -127,6 +128,31 @@ func TestRateIsNeverExceededAndIsUsed(t *testing.T) {
 	}
 }
 
+func TestRateIsUsedBesideABacklogThatFillsTheSlotsAndStarvesNoneOfIt(t *testing.T) {
+	for _, tc := range []struct{ rate, slots, millis, least int }{
+		{20, 4, 30, 95}, {20, 100, 30, 95}, {2, 4, 40, 9}, {50, 100, 200, 237}, {2, 1, 40, 8},
+		{1000, 1, 40, 20}, // the slot and not the rate holds it back, so it only takes turns
+	} {
+		inBubble(t, func(t *testing.T, c *testenv.Client, _ *atomic.Int64) {
+			task := errand.NewTask[int]("t", errand.Rate(fmt.Sprint(tc.rate, "/s")))
+			_, err := task.PushMany(t.Context(), c, span(0, 1000))
+			must(t, err)
+			capacity := 5000 * tc.slots / tc.millis
+			_, err = numbers.PushMany(t.Context(), c, slices.Repeat([]int{tc.millis}, capacity+100))
+			must(t, err)
+			var limited stamps
+			var g gauge
+			c.Start(errand.Concurrency(tc.slots), numbers.Handle(g.handle), task.Handle(func(ctx context.Context, n int) error {
+				return errors.Join(limited.stamp(ctx, n), g.handle(ctx, 10))
+			}))
+			time.Sleep(5 * time.Second)
+			if n := len(limited.list()); n < tc.least || c.Counts().Done-n < capacity/2 {
+				t.Errorf("%+v: %d under the rate, and %d of %d others", tc, n, c.Counts().Done-n, capacity)
+			}
+		})
+	}
+}
+
 func TestWaitingAtALimitDoesNotSpin(t *testing.T) {
 	for want, option := range map[int64]errand.LimitOption{80: errand.Rate("1/h"), 1300: errand.MaxRunning(1)} {
 		inBubble(t, func(t *testing.T, c *testenv.Client, scans *atomic.Int64) {
@@ -147,7 +173,7 @@ func TestHoldBackStopsTheWholeLimitOrOneTenant(t *testing.T) {
 		inBubble(t, func(t *testing.T, c *testenv.Client, _ *atomic.Int64) {
 			task := errand.NewTask[string]("t", errand.SharedLimit("api", option), errand.Tries(1))
 			var r recorder[string]
-			push(t, c, task, "refused", errand.Tenant("a"))
+			push(t, c, task, "refused")
 			c.Start(task.Handle(func(ctx context.Context, name string) error {
 				if name == "refused" && errand.JobFrom(ctx).Snoozes == 0 {
 					return errand.HoldBack(time.Minute)
@@ -155,7 +181,7 @@ func TestHoldBackStopsTheWholeLimitOrOneTenant(t *testing.T) {
 				return r.handle(ctx, name)
 			}))
 			time.Sleep(time.Second)
-			same := push(t, c, task, "same", errand.Tenant("a"))
+			same := push(t, c, task, "same")
 			push(t, c, task, "other", errand.Tenant("b"))
 			time.Sleep(58 * time.Second)
 			testenv.Equal(t, "meanwhile", strings.Join(r.list(), ""), want)
@@ -167,6 +193,8 @@ func TestHoldBackStopsTheWholeLimitOrOneTenant(t *testing.T) {
 			push(t, c, task, "held", errand.Tenant("c"))
 			time.Sleep(time.Minute)
 			testenv.Equal(t, "counts", c.Counts(), counts{Ready: 1, Done: 3})
+			must(t, c.HoldLimit(t.Context(), "api", "", 0))
+			c.Await(counts{Done: 4})
 			refused(t, c.HoldLimit(t.Context(), "nope", "", time.Hour), `"nope"`, "no live worker")
 		})
 	}

@@ -17,7 +17,7 @@ type claimer struct {
 	*Worker
 	plan       planner
 	mover      *flow.Mover
-	gates      gates
+	timing     timing
 	outlook    outlook
 	reuseEnd   time.Time     // until when the outlook may serve without a new survey
 	surveyed   time.Duration // how long the last survey took
@@ -45,8 +45,9 @@ func (w *Worker) claimLoop(ctx context.Context) {
 
 // step claims once, or waits for a reason to. It reports whether the worker should stop.
 func (c *claimer) step(ctx context.Context) (empty bool, err error) {
-	// A worker with no room still helps with the inboxes, so that they are in order when it has.
-	if c.limit(false) == 0 && !c.moving && (c.room.Came(ctx, pollInterval) || ctx.Err() != nil) {
+	// A worker with no room still looks now and then, for the inboxes and for limits that open.
+	if limit, slots := c.limit(false); limit+slots == 0 && !c.moving && time.Now().Before(c.outlook.reopen) {
+		c.room.Wait(ctx, time.Until(c.outlook.reopen))
 		return false, nil
 	}
 	if err := c.look(ctx); err != nil {
@@ -64,16 +65,24 @@ func (c *claimer) step(ctx context.Context) (empty bool, err error) {
 		}
 		return false, nil
 	}
-	if limit := c.limit(true); limit > 0 {
-		err = c.claim(ctx, limit)
+	limit, slots := c.limit(true)
+	if limit+slots == 0 {
+		return false, nil
 	}
-	return false, err
+	for t := range c.outlook.due {
+		if slots > 0 || !c.plan.gates[t].first {
+			return false, c.claim(limit)
+		}
+	}
+	c.admit(nil, nil) // all that is due needs a free slot
+	c.room.Wait(ctx, paceWindow)
+	return false, nil
 }
 
 // look brings the outlook up to date. Jobs that are due in inboxes come first, since they may be older
 // than those that are ready.
 func (c *claimer) look(ctx context.Context) error {
-	if time.Now().After(c.reuseEnd) || c.moving {
+	if now := time.Now(); now.After(c.reuseEnd) || !now.Before(c.outlook.reopen) || c.moving {
 		if err := c.survey(ctx, false); err != nil {
 			return err
 		}
@@ -91,13 +100,16 @@ func (c *claimer) look(ctx context.Context) error {
 	return err
 }
 
-// limit returns how many jobs to claim. If the caller goes on to claim them, it must call admit.
-func (c *claimer) limit(claiming bool) int {
+// limit returns how many jobs to claim, and how many slots there are for the tiers that go first. If the
+// caller goes on to claim, it must call admit.
+func (c *claimer) limit(claiming bool) (limit, slots int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	limit := min(c.wanted(time.Now()), c.ceiling)
-	c.claiming = claiming && limit > 0
-	return limit
+	if limit = min(c.wanted(time.Now()), c.ceiling); c.outlook.awaitsSlot() {
+		slots = c.slotsForLimits()
+	}
+	c.claiming = claiming && limit+slots > 0
+	return limit, slots
 }
 
 // A survey is slow with thousands of lanes, or on a server that cannot yet clear away finished jobs.
@@ -122,19 +134,25 @@ func (c *claimer) survey(ctx context.Context, count bool) error {
 	orders := c.orders
 	if c.unblocked {
 		c.unblocked = false
-		clear(c.plan.closed)
+		c.plan.reopenFull()
 	}
 	c.mu.Unlock()
-	c.gates.sync(survey.Now, now)
+	c.timing.sync(survey.Now, now)
 	c.outlook = c.plan.look(survey, orders, takeLapsed)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.spare != c.outlook.spare {
+		c.spare = c.outlook.spare
+		c.dispatch(now)
+	}
 	return nil
 }
 
 // claim is not called off by a shutdown, since jobs whose claim is lost wait out their lease.
-func (c *claimer) claim(ctx context.Context, limit int) (err error) {
+func (c *claimer) claim(limit int) (err error) {
 	picks := c.plan.picks(c.outlook, limit)
 	var got haul
-	if slices.ContainsFunc(picks, pick.isLimited) {
+	if c.outlook.awaitsSlot() || slices.ContainsFunc(picks, pick.isLimited) {
 		got, err = c.takeInTurn(picks)
 	} else {
 		got, err = c.take(picks)
@@ -142,7 +160,7 @@ func (c *claimer) claim(ctx context.Context, limit int) (err error) {
 	c.admit(got.holds, got.faults)
 	switch {
 	case err != nil:
-		c.ceiling = (limit + 1) / 2 // a smaller claim may fit where this one did not
+		c.ceiling = max((limit+1)/2, 1) // a smaller claim may fit where this one did not
 	case got.bytes >= maxBatchBytes:
 		c.ceiling = len(got.holds) // spare the store looking at jobs that will not fit
 	default:
@@ -152,11 +170,8 @@ func (c *claimer) claim(ctx context.Context, limit int) (err error) {
 		c.reuseEnd = c.surveyedAt.Add(paceWindow / 4) // in a flood, a few batches can share one survey
 	}
 	if len(got.holds) == 0 && !got.again {
-		if c.reuseEnd = (time.Time{}); got.slotless {
-			c.room.Wait(ctx, paceWindow)
-		} else {
-			time.Sleep(time.Millisecond) // another worker was quicker, and may not have committed yet
-		}
+		c.reuseEnd = time.Time{}
+		time.Sleep(time.Millisecond) // another worker was quicker, and may not have committed yet
 	}
 	return err
 }
@@ -166,8 +181,7 @@ type haul struct {
 	holds  []*hold
 	faults []error // from decoding each
 	bytes  int
-	// If there are no holds: again says that the next claim will differ, and slotless that it needs a free slot.
-	again, slotless bool
+	again  bool // if there are no holds, the next claim will differ
 }
 
 // take makes one claim.
@@ -196,7 +210,7 @@ func (w *Worker) wanted(now time.Time) int {
 	if w.orders.Stopped && !w.StopWhenEmpty || w.clearing() || w.returning || len(w.queue) > ahead/2 || len(w.pending) >= 2*maxBatch {
 		return 0
 	}
-	return min(max(w.Concurrency-w.busy+ahead-len(w.queue)-len(w.suspects)-w.firing, 0), maxBatch)
+	return min(max(w.Concurrency-w.busy-max(w.spare-w.limited, 0)+ahead-len(w.queue)-len(w.suspects)-w.firing, 0), maxBatch)
 }
 
 // admit takes in the jobs of a claim, each with the error from decoding it.

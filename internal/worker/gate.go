@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/errand/errand/internal/job"
@@ -24,15 +23,15 @@ const (
 	sweepTime = 20 * time.Millisecond
 )
 
-// gates is what the claim loop knows about the store's timing.
-type gates struct {
+// timing is what the claim loop knows about the store's timing.
+type timing struct {
 	// base is a moment at which the store's clock read at least baseTime. The best of the last seconds is kept.
 	base     time.Time
 	baseTime store.Time
 	cost     time.Duration // of letting the last jobs start
 }
 
-func (g *gates) sync(storeTime store.Time, seen time.Time) {
+func (g *timing) sync(storeTime store.Time, seen time.Time) {
 	// A clock that has jumped back, or stands still, is believed at once.
 	if behind := g.micros(seen) - int64(storeTime)*1000; g.base.IsZero() || behind < 0 || behind > 500_000 || seen.Sub(g.base) > 5*time.Second {
 		g.base, g.baseTime = seen, storeTime
@@ -40,11 +39,11 @@ func (g *gates) sync(storeTime store.Time, seen time.Time) {
 }
 
 // micros and local convert between this machine's clock and the store's.
-func (g *gates) micros(t time.Time) int64 {
+func (g *timing) micros(t time.Time) int64 {
 	return int64(g.baseTime)*1000 + t.Sub(g.base).Microseconds()
 }
 
-func (g *gates) local(micros int64) time.Time {
+func (g *timing) local(micros int64) time.Time {
 	return g.base.Add(time.Duration(micros-int64(g.baseTime)*1000) * time.Microsecond)
 }
 
@@ -60,7 +59,7 @@ func WithoutRates(ctx context.Context) context.Context {
 func holdBack(j *job.Job, limits []job.Limit, d time.Duration) (writes []store.Write) {
 	for _, l := range limits {
 		if l.PerTenant {
-			writes = append(writes, limit.Hold(l.Name, j.Share(), d))
+			writes = append(writes, limit.Hold(l.Name, limit.Part(j.Share()), d))
 		}
 	}
 	if writes == nil {
@@ -71,35 +70,74 @@ func holdBack(j *job.Job, limits []job.Limit, d time.Duration) (writes []store.W
 	return writes
 }
 
-// takeInTurn takes each tier of the picks by itself.
-func (c *claimer) takeInTurn(picks []pick) (all haul, err error) {
-	c.reuseEnd = time.Time{}
-	c.mu.Lock()
-	// Little is fetched ahead, since it would keep slots and starts from other workers.
-	slots := c.Concurrency - c.busy + c.pace.ahead(time.Now())/10
-	if waiting := slices.IndexFunc(c.queue, func(h *hold) bool { return !h.limited }); waiting >= 0 {
-		slots = max(slots, 1) - waiting
-	} else {
-		slots -= len(c.queue)
+// gate is what the last look at a tier with limits has shown.
+type gate struct {
+	closed time.Time // until when none of its jobs can start
+	timed  bool      // only time can open it
+	first  bool      // see outlook.first
+	spare  int
+}
+
+// reopenFull follows the end of a job under a limit.
+func (p *planner) reopenFull() {
+	for t, g := range p.gates {
+		if !g.timed {
+			g.closed = time.Time{}
+			p.gates[t] = g
+		}
 	}
+}
+
+// slotsForLimits is how many jobs under limits could start in time. Little is fetched ahead, since it
+// would keep slots and starts from other workers.
+func (w *Worker) slotsForLimits() int {
+	slots := w.Concurrency - w.busy
+	if ahead := w.pace.ahead(time.Now()) / 10; ahead >= w.Concurrency {
+		slots += ahead
+	}
+	for i := 0; i < len(w.queue) && w.queue[i].limited; i++ {
+		slots--
+	}
+	if w.orders.Stopped || w.clearing() || w.returning {
+		return 0
+	}
+	return min(max(slots, 0), maxBatch)
+}
+
+// takeInTurn takes the tiers that go first, and then each tier of the picks by itself.
+func (c *claimer) takeInTurn(picks []pick) (all haul, err error) {
+	c.mu.Lock()
+	slots := c.slotsForLimits()
 	c.mu.Unlock()
-	for _, p := range picks {
+	first := pick{limit: slots}
+	for _, t := range c.outlook.first {
+		if lane := c.outlook.due[t]; lane != nil {
+			first.tiers, first.ranges = append(first.tiers, t), append(first.ranges, *lane)
+		}
+	}
+	for _, p := range append([]pick{first}, picks...) {
 		for i, t := range p.tiers {
 			var got haul
 			switch {
 			case p.limit <= 0 || err != nil || all.bytes >= maxBatchBytes:
 			case t.limited == "":
 				got, err = c.take([]pick{{p.tiers[i : i+1], p.ranges[i : i+1], p.limit, p.midway && i == len(p.tiers)-1}})
-			case slots <= 0:
-				all.slotless = true
+			case slots <= 0: // it gets the next slot
+				c.plan.gates[t], got.again = gate{first: true}, !c.plan.gates[t].first
 			default:
 				got, err = c.letStart(t, p.ranges[i], min(p.limit, slots))
 			}
 			all.holds, all.faults = append(all.holds, got.holds...), append(all.faults, got.faults...)
 			all.bytes, all.again = all.bytes+got.bytes, all.again || got.again
-			p.limit, slots = p.limit-len(got.holds), slots-len(got.holds)
+			if p.limit -= len(got.holds); t.limited != "" || c.outlook.spare == 0 {
+				slots -= len(got.holds)
+			}
+			if t.limited != "" && (len(got.holds) > 0 || got.again) {
+				c.outlook.reopen = time.Time{}
+			}
 		}
 	}
+	c.reuseEnd = time.Time{}
 	return all, err
 }
 
@@ -113,19 +151,26 @@ func (c *claimer) letStart(t tier, lane store.Range, want int) (got haul, err er
 		return got, err
 	}
 	// On a slow store, jobs get times that have not passed when they arrive.
-	lead := max(2*c.gates.cost-5*time.Millisecond, 0)
-	s := sweep{claimer: c, tier: t, ledger: ledger, want: want, from: c.gates.micros(time.Now().Add(lead)), reopen: asked.Add(pollInterval)}
+	lead := max(2*c.timing.cost-5*time.Millisecond, 0)
+	s := sweep{claimer: c, tier: t, ledger: ledger, want: want, from: c.timing.micros(time.Now().Add(lead)), reopen: asked.Add(pollInterval)}
 	if err = s.run(lane); err == nil && len(s.chosen) > 0 {
 		began := time.Now()
 		got, err = c.begin(&s, handler, asked)
-		c.gates.cost = (3*c.gates.cost + min(time.Since(began), pollInterval)) / 4
+		c.timing.cost = (3*c.timing.cost + min(time.Since(began), pollInterval)) / 4
 		if len(got.holds) == 0 {
 			return got, err // another worker was quicker
 		}
 	}
+	g := gate{first: s.paced}
 	if len(s.chosen) < want && s.refused {
-		c.plan.closed[t], got.again = s.reopen.Add(-lead), true
+		g.closed, g.timed, got.again = s.reopen.Add(-lead), s.timed, true
 	}
+	if s.brisk {
+		c.mu.Lock()
+		g.spare = max(c.limited+len(s.chosen), c.plan.gates[t].spare-1, 1)
+		c.mu.Unlock()
+	}
+	c.plan.gates[t] = g
 	return got, err
 }
 
@@ -140,6 +185,8 @@ type sweep struct {
 	faults  []error
 	refused bool      // some job has met a limit
 	timed   bool      // only time can open the tier
+	paced   bool      // some job had to wait for its time
+	brisk   bool      // and that for less than a second
 	reopen  time.Time // when to look again, if it finds too few
 }
 
@@ -206,16 +253,19 @@ func (s *sweep) consider(row *store.Job) (taken, stop bool) {
 	if s.base.Value(withoutRates{}) != nil {
 		o.Until = s.from
 	}
+	if !o.Full && o.Until > s.from {
+		s.paced, s.brisk = true, s.brisk || o.Until < s.from+time.Second.Microseconds()
+	}
 	if o.Full || o.Until > s.from+horizon.Microseconds() {
 		if !o.Full {
-			s.soon(s.gates.local(o.Until).Add(-horizon / 2))
+			s.soon(s.timing.local(o.Until).Add(-horizon / 2))
 		}
 		s.refused, s.timed = true, !o.Full && !o.Own
 		return false, !o.Own
 	}
 	s.ledger.Take(h.Share(), o.Until)
 	s.plan.took(s.tier, row.Due, s.outlook.now)
-	h.begin = s.gates.local(o.Until)
+	h.begin = s.timing.local(o.Until)
 	s.chosen, s.faults = append(s.chosen, h), append(s.faults, fault)
 	return true, len(s.chosen) == s.want
 }

@@ -100,7 +100,12 @@ func (w *Worker) outcome(h *hold, err error, interrupted bool) result {
 	wait := h.handler.Backoff(j.Attempts)
 	j.Fail(w.storeNow(), err.Error())
 	w.log(slog.LevelWarn, "job failed and will be tried again", j, "attempt", j.Attempts, "wait", wait.Round(time.Millisecond), "error", err.Error())
-	return h.change(j.Move(store.Waiting, store.After(wait)))
+	return w.counted(h.change(j.Move(store.Waiting, store.After(wait))))
+}
+
+func (w *Worker) counted(r result) result {
+	r.change.Writes = []store.Write{{Name: job.ErrorCounter(w.donePrefix + r.hold.Queue)}}
+	return r
 }
 
 // maxLapses ends the loop of a handler that itself keeps its worker from reaching the store.
@@ -142,7 +147,7 @@ func (w *Worker) succeed(h *hold) result {
 func (w *Worker) failForGood(h *hold, j *job.Job, err error) result {
 	j.Fail(w.storeNow(), err.Error())
 	w.log(slog.LevelError, "job failed for good", j, "attempts", j.Attempts, "error", job.Cut(err.Error()))
-	r := result{hold: h, change: j.End(store.Failed, store.When{}, nil)}
+	r := w.counted(result{hold: h, change: j.End(store.Failed, store.When{}, nil)})
 	if h.handler != nil && h.handler.OnFailure != "" {
 		lane := job.Lane{Queue: j.Queue, Task: h.handler.OnFailure, Priority: j.Priority}
 		meta := job.Meta{Tenant: j.Tenant, Callback: &job.Origin{ID: j.Stored.ID, Task: j.Task, Meta: j.Meta}}

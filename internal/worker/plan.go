@@ -17,11 +17,11 @@ type planner struct {
 	credit map[string]int // what each queue is owed, so that weights hold across small claims
 	claims int
 	turns  map[tier]store.Position // where the next tenant's turn starts, unless that is at the front
-	closed map[tier]time.Time      // until when a limit lets none of a tier's jobs start
+	gates  map[tier]gate
 }
 
 func newPlanner(config *Config) planner {
-	return planner{Config: config, turns: map[tier]store.Position{}, closed: map[tier]time.Time{}}
+	return planner{Config: config, turns: map[tier]store.Position{}, gates: map[tier]gate{}}
 }
 
 // tier is the lanes whose jobs are taken together, in due order.
@@ -38,21 +38,24 @@ type outlook struct {
 	due     map[tier]*store.Range
 	inboxes []string      // those with due jobs, of any queue
 	idle    time.Duration // until the next job falls due, or the next poll
-	pending bool          // some worker holds a job, or one waits at a limit
+	// first has the tiers whose limits, and not the worker's slots, are what holds them back. They go before
+	// their equals, and spare slots are kept for them, since a start that is missed cannot be made up.
+	first   []tier
+	spare   int
+	reopen  time.Time // when the first of them is to be looked at again
+	pending bool      // some worker holds a job, or one waits at a limit
 }
 
 func (o outlook) isEmpty() bool { return len(o.due)+len(o.inboxes) == 0 && !o.pending }
-
-func (p *planner) serves(lane job.Lane) bool {
-	return lane == job.Corrupt || // every worker helps to set these aside
-		p.handler(lane.Task) != nil && (len(p.Queues) == 0 || slices.Contains(p.Queues, lane.Queue))
-}
 
 func (p *planner) look(survey store.Survey, orders Orders, takeLapsed bool) outlook {
 	o := outlook{now: survey.Now, due: map[tier]*store.Range{}, idle: pollInterval}
 	for _, stored := range survey.Lanes {
 		lane, inbox := job.ParseLane(stored.Name), stored.State == store.Waiting && job.IsInbox(stored.Name)
-		if !inbox && (!p.serves(lane) || orders.forbid(lane.Queue)) {
+		if !inbox && (!p.Serves(lane) || orders.forbid(lane.Queue)) {
+			if p.Sibling != nil && p.Sibling(lane) && !orders.forbid(lane.Queue) && (stored.Head <= survey.Now || stored.State == store.Running) {
+				o.idle, o.pending = min(o.idle, paceWindow/4), true
+			}
 			continue
 		}
 		t := tier{queue: lane.Queue, state: stored.State, priority: lane.Priority}
@@ -60,7 +63,11 @@ func (p *planner) look(survey store.Survey, orders Orders, takeLapsed bool) outl
 			t.limited = lane.Task
 		}
 		o.pending = o.pending || stored.State == store.Running
-		switch closed := time.Until(p.closed[t]); {
+		g := p.gates[t]
+		if g.first && !inbox && stored.Head <= survey.Now {
+			o.first = append(o.first, t)
+		}
+		switch closed := time.Until(g.closed); {
 		case stored.Head > survey.Now:
 			o.idle = min(o.idle, stored.Head.Std().Sub(survey.Now.Std()))
 		case inbox:
@@ -73,9 +80,43 @@ func (p *planner) look(survey store.Survey, orders Orders, takeLapsed bool) outl
 			o.due[t] = r
 		}
 	}
-	maps.DeleteFunc(p.turns, func(t tier, _ store.Position) bool { return o.due[t] == nil && p.closed[t].IsZero() })
-	maps.DeleteFunc(p.closed, func(_ tier, until time.Time) bool { return time.Since(until) > time.Minute })
+	maps.DeleteFunc(p.turns, func(t tier, _ store.Position) bool { return o.due[t] == nil && p.gates[t].closed.IsZero() })
+	maps.DeleteFunc(p.gates, func(t tier, g gate) bool { return o.due[t] == nil && time.Since(g.closed) > time.Minute })
+	o.first = slices.DeleteFunc(o.first, func(t tier) bool { return p.isOutranked(o, t) })
+	o.reopen = time.Now().Add(pollInterval)
+	for _, t := range o.first {
+		g := p.gates[t]
+		if o.spare = max(o.spare, min(o.spare+g.spare, p.Concurrency/2)); o.due[t] != nil {
+			o.spare = max(o.spare, 1)
+		} else if g.closed.Before(o.reopen) {
+			o.reopen = g.closed
+		}
+	}
 	return o
+}
+
+// rank orders the tiers of one queue, and queues that are in strict order.
+func (p *planner) rank(a, b tier) int {
+	if a.queue != b.queue && p.Weights == nil {
+		return slices.Index(p.Queues, a.queue) - slices.Index(p.Queues, b.queue)
+	} else if a.queue != b.queue {
+		return 0
+	}
+	return cmp.Compare(b.priority, a.priority)
+}
+
+func (p *planner) isOutranked(o outlook, t tier) bool {
+	for other := range o.due {
+		if p.rank(other, t) < 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// awaitsSlot reports whether a tier that goes first could start a job.
+func (o outlook) awaitsSlot() bool {
+	return slices.ContainsFunc(o.first, func(t tier) bool { return o.due[t] != nil })
 }
 
 // pick takes up to limit jobs from its tiers, one after another.
@@ -156,7 +197,10 @@ func (h *hold) tier() tier {
 // picks shares out limit among the queues that have due jobs. Within a queue, jobs whose lease has
 // lapsed come first: they have had their turn in line. Then come the priorities, highest first.
 func (p *planner) picks(o outlook, limit int) []pick {
-	all := slices.Collect(maps.Keys(o.due))
+	all := slices.DeleteFunc(slices.Collect(maps.Keys(o.due)), func(t tier) bool { return slices.Contains(o.first, t) })
+	if len(all) == 0 || limit <= 0 {
+		return nil
+	}
 	rand.Shuffle(len(all), func(i, k int) { all[i], all[k] = all[k], all[i] }) // tasks with limits take turns with the rest
 	slices.SortStableFunc(all, func(a, b tier) int {
 		return cmp.Or(cmp.Compare(b.state, a.state), cmp.Compare(b.priority, a.priority))

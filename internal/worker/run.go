@@ -24,6 +24,9 @@ func (w *Worker) dispatch(now time.Time) {
 func (w *Worker) next(now time.Time) *hold {
 	for len(w.queue) > 0 && w.busy < w.Concurrency && !w.clearing() {
 		h := w.queue[0]
+		if !h.limited && w.busy-w.limited >= w.Concurrency-w.spare {
+			break
+		}
 		w.queue[0], w.queue = nil, w.queue[1:]
 		if w.start(h, now) {
 			return h
@@ -45,7 +48,9 @@ func (w *Worker) start(h *hold, now time.Time) bool {
 		w.report(h.giveBack())
 		return false
 	}
-	w.busy++
+	if w.busy++; h.limited {
+		w.limited++
+	}
 	w.running[h.Stored.ID] = h
 	h.started = now
 	if h.handler.Timeout > 0 {
@@ -133,7 +138,7 @@ func (w *Worker) finish(h *hold, err error) *hold {
 	if w.busy == 0 {
 		w.flush.Send()
 	}
-	if w.wanted(now) > 0 {
+	if w.wanted(now) > 0 || w.spare > 0 {
 		w.room.Send()
 	}
 	return next
@@ -141,7 +146,9 @@ func (w *Worker) finish(h *hold, err error) *hold {
 
 // release frees a job's slot and reports its result.
 func (w *Worker) release(h *hold, r result) {
-	w.busy--
+	if w.busy--; h.limited {
+		w.limited--
+	}
 	if w.trial == h {
 		w.trial = nil
 	}

@@ -7,6 +7,7 @@ package worker
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,14 @@ type Config struct {
 	Concurrency   int
 	Lease         time.Duration
 	StopWhenEmpty bool
+	// Sibling, if not nil, reports whether another worker of the same run serves a lane, and so may yet make work for this one.
+	Sibling func(job.Lane) bool
+}
+
+// Serves reports whether the worker takes the jobs of a lane.
+func (c *Config) Serves(lane job.Lane) bool {
+	return lane == job.Corrupt || // every worker helps to set these aside
+		c.handler(lane.Task) != nil && (len(c.Queues) == 0 || slices.Contains(c.Queues, lane.Queue))
 }
 
 func (c *Config) handler(task string) *Handler {
@@ -82,6 +91,8 @@ type Worker struct {
 	trial               *hold            // the suspect whose start holds back the next one
 	running             map[string]*hold // by job ID, stuck ones too
 	busy                int              // slots in use
+	limited             int              // those of them that have jobs under limits
+	spare               int              // slots that only jobs under limits may use
 	pace                pace
 	pending             []result // not yet sent
 	sending             int      // results on their way
