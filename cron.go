@@ -10,6 +10,9 @@ import (
 	"time"
 	_ "time/tzdata" // so that time.LoadLocation works on Windows and in bare containers
 
+	"github.com/errand/errand/internal/commit"
+	"github.com/errand/errand/internal/control"
+	"github.com/errand/errand/internal/outage"
 	"github.com/errand/errand/internal/schedule"
 	"github.com/errand/errand/store"
 )
@@ -73,7 +76,7 @@ func (t *Task[T]) Cron(spec string, zone *time.Location, args T, options ...Cron
 			Job: func(tick time.Time) store.Insert {
 				job := request
 				job.At = tick
-				return job.insert(context.Background(), false)
+				return job.insert(context.Background(), "", false)
 			},
 		})
 		return nil
@@ -88,4 +91,27 @@ func (s cronSettings) check(r *run) error {
 		return errors.New("two schedules have this name; give one another with ScheduleName")
 	}
 	return cmp.Or(checkName("schedule", s.name), checkKey("schedule name", "cron:"+s.name), checkRange("catch-up", s.catchUp, 0, MaxCatchUp))
+}
+
+// ErrNoSchedule is returned, wrapped, for a name that no schedule has.
+var ErrNoSchedule = errors.New("there is no such schedule")
+
+// RunSchedule gives a schedule an extra tick now, which a worker that has the schedule turns into a job.
+func (c *Client) RunSchedule(ctx context.Context, name string) error {
+	for {
+		record, err := (&outage.Link{Store: c.store, Log: c.log}).Record(ctx, schedule.Prefix+name)
+		if err == nil && record.Rev == 0 {
+			err = ErrNoSchedule
+		}
+		var outcome store.Outcome
+		if state := schedule.Read(record); err == nil {
+			state.Next = min(state.Next, record.Read)
+			outcome, err = commit.One(ctx, c.store, store.Change{Writes: []store.Write{state.Write(record), {Name: control.Ticks}}})
+		}
+		if err != nil {
+			return fmt.Errorf("run schedule %.60q: %w", name, err)
+		} else if !outcome.Stale {
+			return nil
+		}
+	}
 }

@@ -15,9 +15,11 @@
 package errand
 
 import (
+	"context"
 	"log/slog"
 
 	"github.com/errand/errand/internal/commit"
+	"github.com/errand/errand/internal/control"
 	"github.com/errand/errand/store"
 )
 
@@ -27,6 +29,7 @@ type Client struct {
 	store        store.Store
 	plain, keyed *commit.Group
 	log          *slog.Logger
+	trace        func(context.Context) string
 }
 
 // ClientOption is an option of [New].
@@ -35,6 +38,10 @@ type ClientOption func(*Client)
 // Logger sets where workers log. The default is [slog.Default].
 func Logger(log *slog.Logger) ClientOption { return func(c *Client) { c.log = log } }
 
+// Trace has each push store the W3C traceparent that from finds in its context. Package tracing does
+// that for OpenTelemetry.
+func Trace(from func(context.Context) string) ClientOption { return func(c *Client) { c.trace = from } }
+
 // New returns a client for st. It starts nothing, and needs no closing; close st when done.
 func New(st store.Store, options ...ClientOption) *Client {
 	c := &Client{store: st, plain: commit.NewGroup(st), keyed: commit.NewGroup(st), log: slog.Default()}
@@ -42,4 +49,10 @@ func New(st store.Store, options ...ClientOption) *Client {
 		option(c)
 	}
 	return c
+}
+
+// Ping makes a small request to the store.
+func (c *Client) Ping(ctx context.Context) error {
+	_, err := c.store.Records(ctx, control.Reload)
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/errand/errand/internal/commit"
 	"github.com/errand/errand/store"
@@ -28,6 +29,9 @@ type Subscription struct {
 	Queue    string `json:"queue"`
 	Priority int    `json:"priority"`
 	Tries    int    `json:"tries"`
+	// Debounce and MaxWait apply to an emit with a key, and with no time or group.
+	Debounce time.Duration `json:"debounce,omitempty"`
+	MaxWait  time.Duration `json:"max_wait,omitempty"`
 }
 
 const subscriptionPrefix = "on/"
@@ -48,12 +52,13 @@ func (e *Event[T]) Emit(ctx context.Context, to Pusher, args T, options ...PushO
 		return nil, fmt.Errorf("emit %q: %w", e.task.name, err)
 	}
 	if len(listeners) == 0 {
-		to.logger().WarnContext(ctx, "nobody listens to the event", "event", e.task.name)
+		to.client().log.WarnContext(ctx, "nobody listens to the event", "event", e.task.name)
 	}
 	requests := make([]Request, len(listeners))
 	for i, s := range listeners {
 		r := common
 		r.Task, r.Queue, r.Priority, r.Tries = s.Task, cmp.Or(r.Queue, s.Queue), cmp.Or(r.Priority, s.Priority), cmp.Or(r.Tries, s.Tries)
+		r.DebounceByDefault(s.Debounce, s.MaxWait)
 		requests[i] = r
 	}
 	return push(ctx, to, requests, func(r *Request) error { return r.refusal(r.checkFields()) })
@@ -81,7 +86,7 @@ func (t *Task[T]) On(event, listener string) RunOption {
 			err = errors.New("it is given twice")
 		default:
 			d := t.policy.defaults
-			value, _ := json.Marshal(Subscription{event, listener, t.name, cmp.Or(d.Queue, DefaultQueue), d.Priority, d.Tries})
+			value, _ := json.Marshal(Subscription{event, listener, t.name, cmp.Or(d.Queue, DefaultQueue), d.Priority, d.Tries, d.Debounce, d.MaxWait})
 			r.Records = append(r.Records, store.Write{Name: name, Value: value})
 			return nil
 		}

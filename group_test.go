@@ -154,9 +154,41 @@ func TestWhyNamesWhatAJobWaitsFor(t *testing.T) {
 		c.Start(full.Handle(func(ctx context.Context, _ int) error { <-ctx.Done(); return ctx.Err() }), slow.Handle(succeed), errand.Grace(0))
 		c.Await(counts{Scheduled: 1, Ready: 2, Running: 1, Done: 1})
 		contains(t, why(t, c, running), "It is running.")
-		contains(t, why(t, c, behind), `limit of task "full" for "acme", which lets 1 run at once`)
+		contains(t, why(t, c, behind), `limit "full" ("acme"), which lets 1 run at once`)
 		contains(t, why(t, c, later), `limit "api", whose rate of 1/h`)
 		_, err = c.Why(t.Context(), "nope")
 		testenv.Equal(t, "not found", errors.Is(err, errand.ErrNotFound), true)
+	})
+}
+
+func TestLongestWaitHoldsBehindABacklogAndEndsWithItsJob(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *testenv.Client, _ *atomic.Int64) {
+		var r recorder[int]
+		var g gauge
+		busy, changed := errand.NewTask[int]("busy"), errand.NewEvent[int]("changed")
+		c.Start(errand.Concurrency(1), busy.Handle(g.handle), numbers.Handle(r.handle), changed.Listen("l", r.handle, errand.Debounce(time.Second, 4*time.Second)))
+		time.Sleep(time.Second)
+		push(t, c, busy, 3000)
+		for n := range 40 { // each push comes before the job of the last could start
+			_, err := changed.Emit(t.Context(), c, n, errand.Key("k"), errand.Tenant("x"))
+			must(t, err)
+			push(t, c, busy, 500, errand.Tenant("x"))
+			time.Sleep(500 * time.Millisecond)
+		}
+		testenv.Equal(t, "it has run, and not for each push", len(r.list()) >= 3 && len(r.list()) <= 5, true)
+		time.Sleep(time.Minute)
+
+		timer := errand.NewTimer[int]("number")
+		push(t, c, numbers, 1, errand.Key("k"), errand.Debounce(5*time.Second, 6*time.Second))
+		time.Sleep(4 * time.Second)
+		cancelled, err := timer.Cancel(t.Context(), c, "k")
+		must(t, err)
+		id := push(t, c, numbers, 1, errand.Key("k"), errand.Debounce(5*time.Second, 6*time.Second))
+		time.Sleep(4 * time.Second)
+		testenv.Equal(t, "cancelled, and the next one's state", []any{cancelled, c.Get(id).State}, []any{true, errand.Scheduled})
+		_, err = timer.Set(t.Context(), c, "k", time.Hour, 1)
+		must(t, err)
+		time.Sleep(time.Minute)
+		testenv.Equal(t, "timers", c.Counts().Scheduled, 1)
 	})
 }

@@ -58,6 +58,8 @@ type Job struct {
 	// Result is what the handler of a finished job has set.
 	Result   json.RawMessage `json:"result,omitempty"`
 	Progress *Progress       `json:"progress,omitempty"`
+	// Trace is the W3C traceparent of the push, if it had one.
+	Trace string `json:"trace,omitempty"`
 	// Kept tells a handler that the job stays when it has finished, so that someone may want its result.
 	Kept bool `json:"-"`
 }
@@ -132,10 +134,13 @@ func publish(j *job.Job, state State) *Job {
 		ID: j.Stored.ID, Task: j.Task, Queue: j.Queue, State: state, Priority: j.Priority,
 		Key: string(j.Key), Tenant: j.Tenant, Group: j.Group, Payload: j.Stored.Payload,
 		Attempt: j.Attempts + 1, Attempts: j.Attempts, Tries: j.Tries, Snoozes: j.Snoozes, Due: j.Due().Std(),
-		Partition: j.Partition, Result: j.Result, Progress: (*Progress)(j.Progress), Kept: j.Keep > 0 || j.Flow != nil,
+		Partition: j.Partition, Trace: j.Trace, Result: j.Result, Progress: (*Progress)(j.Progress), Kept: j.Keep > 0 || j.Flow != nil,
 	}
 	if j.Flow != nil {
 		public.Workflow, public.Step = flow.WorkflowOf(j.Stored.ID), j.Flow.Step
+		if state == Done {
+			public.Due = time.Time{} // it goes with its workflow
+		}
 	}
 	if state == Failed || state == Done {
 		public.Attempt = cmp.Or(j.Attempts, 1)

@@ -134,14 +134,21 @@ func limitsOf(workers []Worker) []LimitStatus {
 }
 
 // HoldLimit keeps jobs from starting for d under a shared limit, or under a task's own limits. With a
-// tenant, it holds only that tenant's part of those that are [PerTenant]. A live worker must have the limit.
+// tenant, it holds only that tenant's part of those that are [PerTenant]. A d of 0 ends
+// all such holds. A live worker must have the limit.
 func (c *Client) HoldLimit(ctx context.Context, name, tenant string, d time.Duration) error {
 	workers, err := c.Workers(ctx)
 	var change store.Change
+	part := map[bool]string{true: limit.Part(tenant)}[tenant != ""]
 	for _, l := range limitsOf(workers) {
-		if l.Name == name && (tenant == "" || l.PerTenant) {
-			change.Writes = append(change.Writes, limit.Hold(l.stored, tenant, d))
+		if l.Name != name || tenant != "" && !l.PerTenant {
+			continue
 		}
+		if d == 0 {
+			lifted, liftErr := limit.Lift(ctx, c.store, l.stored, part)
+			change.Writes, err = append(change.Writes, lifted...), cmp.Or(err, liftErr)
+		}
+		change.Writes = append(change.Writes, limit.Hold(l.stored, part, d))
 	}
 	switch err = cmp.Or(err, checkDuration("the time", d)); {
 	case err == nil && change.Writes == nil && tenant != "":

@@ -29,6 +29,8 @@ type Filter struct {
 	Key    string
 	Tenant string
 	Group  string
+	Cause  string // as [Job.Cause] gives it
+	Timers bool   // only timers that have not fired
 }
 
 func allows[T comparable](want, have T) bool {
@@ -41,7 +43,8 @@ func (f Filter) allowsLane(lane job.Lane) bool {
 }
 
 func (f Filter) allowsJob(j *found) bool {
-	return allows(f.State, j.state) && allows(f.Key, string(j.Key)) && allows(f.Tenant, j.Tenant) && allows(f.Group, j.Group)
+	return allows(f.State, j.state) && allows(f.Key, string(j.Key)) && allows(f.Tenant, j.Tenant) && allows(f.Group, j.Group) &&
+		(f.Cause == "" || f.Cause == j.cause()) && (!f.Timers || j.Timer && j.Stored.Key != "" && j.Mirror == nil)
 }
 
 // found is a job that was read, and not claimed.
@@ -112,12 +115,12 @@ func (c *Client) Wait(ctx context.Context, id string) (*Job, error) {
 }
 
 // Jobs yields the jobs that match filter: the waiting ones, then the running, blocked, failed and
-// done ones, each in due order, but that ready jobs come tenant by tenant. It reads a page at a time, so a job that changes state meanwhile may
-// be missed or seen twice. An error is the last thing it yields.
+// done ones, each in due order, but that ready jobs come tenant by tenant. It reads a page at a time, so a
+// job that changes state meanwhile may be missed or seen twice. An error is the last thing it yields.
 func (c *Client) Jobs(ctx context.Context, filter Filter) iter.Seq2[*Job, error] {
 	return func(yield func(*Job, error) bool) {
 		const pageBytes = 4 << 20
-		for page, err := range c.pages(ctx, filter, States(), pageBytes) {
+		for page, err := range c.pages(ctx, filter, States(), pageBytes, nil) {
 			if err != nil {
 				yield(nil, fmt.Errorf("list jobs: %w", err))
 				return
@@ -132,8 +135,9 @@ func (c *Client) Jobs(ctx context.Context, filter Filter) iter.Seq2[*Job, error]
 }
 
 // pages yields the jobs that match filter and are in one of the states, with payloads if pageBytes
-// is not 0. States are judged by the time at which it began.
-func (c *Client) pages(ctx context.Context, filter Filter, states []State, pageBytes int) iter.Seq2[[]*found, error] {
+// is not 0. States are judged by the time at which it began. Unless at is nil, it starts there and keeps
+// that up to date, and also yields pages in which nothing matches.
+func (c *Client) pages(ctx context.Context, filter Filter, states []State, pageBytes int, at *bookmark) iter.Seq2[[]*found, error] {
 	return func(yield func([]*found, error) bool) {
 		if filter.State != "" && !slices.Contains(States(), filter.State) {
 			yield(nil, fmt.Errorf("state %q is none of %v", filter.State, States()))
@@ -160,6 +164,11 @@ func (c *Client) pages(ctx context.Context, filter Filter, states []State, pageB
 			if p.dueOnly = !later; !due {
 				p.scan.After = store.Position{Due: survey.Now + 1}
 			}
+			if p.at = at; at != nil && state < at.state {
+				continue
+			} else if at != nil {
+				p.resume()
+			}
 			if (due || later) && !p.run(ctx, yield) {
 				return
 			}
@@ -173,6 +182,7 @@ type pager struct {
 	filter  Filter
 	now     store.Time
 	dueOnly bool
+	at      *bookmark
 	scan    store.Scan
 }
 
@@ -195,7 +205,10 @@ func (p *pager) run(ctx context.Context, yield func([]*found, error) bool) bool 
 				page = append(page, j)
 			}
 		}
-		if len(page) > 0 && !yield(page, nil) {
+		if p.at != nil {
+			*p.at = bookmark{p.scan.State, p.scan.After, p.at.limit}
+		}
+		if (len(page) > 0 || p.at != nil && !last) && !yield(page, nil) {
 			return false
 		}
 		if last {

@@ -14,6 +14,13 @@ import (
 // ErrKeyHeld is returned, wrapped, when a failed job cannot be retried because a newer job has its key.
 var ErrKeyHeld = errors.New("a waiting or running job has the same key")
 
+// ErrWrongState is returned, wrapped, when something does not apply to a job in its state.
+var ErrWrongState = errors.New("that does not apply")
+
+type wrongState struct{ error }
+
+func (wrongState) Unwrap() error { return ErrWrongState }
+
 // action is something that an operator does to jobs.
 type action struct {
 	verb   string
@@ -78,7 +85,7 @@ func (c *Client) actOnOne(ctx context.Context, a action, id string) error {
 	for {
 		j, err := c.findOne(ctx, id, false)
 		if err == nil && !slices.Contains(a.states, j.state) {
-			err = fmt.Errorf("it is %s; %s", j.state, a.advice)
+			err = wrongState{fmt.Errorf("it is %s; %s", j.state, a.advice)}
 		}
 		var t tally
 		if err == nil {
@@ -98,12 +105,12 @@ func (c *Client) actOnOne(ctx context.Context, a action, id string) error {
 
 func (c *Client) actOnAll(ctx context.Context, a action, filter Filter, progress func(int)) (int, error) {
 	if slices.Contains(States(), filter.State) && !slices.Contains(a.states, filter.State) {
-		return 0, fmt.Errorf("%s jobs: that does not apply to a job that is %s; %s", a.verb, filter.State, a.advice)
+		return 0, fmt.Errorf("%s jobs: %w to a job that is %s; %s", a.verb, ErrWrongState, filter.State, a.advice)
 	}
 	t := tally{call: rand.Text()[:8]}
 	for pass, before := 0, -1; pass < a.passes && t.done > before; pass++ {
 		before = t.done
-		for page, err := range c.pages(ctx, filter, a.states, 0) {
+		for page, err := range c.pages(ctx, filter, a.states, 0, nil) {
 			if err == nil {
 				// A retried job may come round again, behind the pages that are still to be read.
 				err = c.act(ctx, a, filter, slices.DeleteFunc(page, func(j *found) bool { return j.RetriedBy == t.call }), &t)

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/errand/errand/internal/commit"
@@ -28,7 +27,7 @@ type Pusher interface {
 
 	apply(context.Context, store.Change) (store.Outcome, error)
 	records(ctx context.Context, prefix string) ([]store.Record, error)
-	logger() *slog.Logger
+	client() *Client
 }
 
 // Push stores all of the jobs or none, and returns a receipt for each.
@@ -48,7 +47,15 @@ func (c *Client) records(ctx context.Context, prefix string) ([]store.Record, er
 	return c.store.Records(ctx, prefix)
 }
 
-func (c *Client) logger() *slog.Logger { return c.log }
+func (c *Client) client() *Client { return c }
+
+// traceOf returns the traceparent of a push.
+func (c *Client) traceOf(ctx context.Context) string {
+	if c == nil || c.trace == nil {
+		return ""
+	}
+	return c.trace(ctx)
+}
 
 // Tx returns a pusher whose jobs commit or roll back with tx, and never start before the commit.
 // tx must be on the store's database.
@@ -65,15 +72,15 @@ func (c *Client) Tx(tx *sql.Tx) Pusher {
 
 // Within is Tx for a transaction that is not of database/sql. The store makes tx from it, as
 // JoinPgx does in package postgres.
-func (c *Client) Within(tx store.Tx) Pusher { return transaction{store: tx, log: c.log} }
+func (c *Client) Within(tx store.Tx) Pusher { return transaction{store: tx, owner: c} }
 
 type transaction struct {
 	store store.Tx
-	log   *slog.Logger
+	owner *Client
 	err   error
 }
 
-func (t transaction) logger() *slog.Logger { return t.log }
+func (t transaction) client() *Client { return t.owner }
 
 func (t transaction) records(ctx context.Context, prefix string) ([]store.Record, error) {
 	if t.err != nil {
@@ -97,12 +104,12 @@ func push(ctx context.Context, to Pusher, requests []Request, validate func(*Req
 	if len(requests) == 0 {
 		return nil, nil
 	}
-	inserts := make([]store.Insert, len(requests))
+	inserts, trace := make([]store.Insert, len(requests)), to.client().traceOf(ctx)
 	for i := range requests {
 		if err := validate(&requests[i]); err != nil {
 			return nil, numbered(err, i, len(requests))
 		}
-		inserts[i] = requests[i].insert(ctx, false)
+		inserts[i] = requests[i].insert(ctx, trace, false)
 	}
 	outcome, err := applyFresh(ctx, to, debounced(requests, inserts))
 	if err != nil {

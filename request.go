@@ -31,6 +31,7 @@ type Request struct {
 	Group     string
 	After     time.Duration
 	At        time.Time
+	Trace     string // a W3C traceparent; none means that of the context, for a client with [Trace]
 	Keep      time.Duration
 	// Debounce and MaxWait are the window and the longest wait of [Debounce].
 	Debounce, MaxWait time.Duration
@@ -63,6 +64,7 @@ func (r *Request) checkFields() error {
 		checkLabel("tenant", r.Tenant),
 		checkLabel("partition", r.Partition),
 		checkLabel("group", r.Group),
+		checkLabel("trace", r.Trace),
 		checkRange("priority", r.Priority, -MaxPriority, MaxPriority),
 		checkRange("tries", cmp.Or(r.Tries, 1), 1, MaxTries),
 		checkDuration("delay", r.After),
@@ -100,10 +102,10 @@ func (r *Request) checkDebounce() error {
 }
 
 // child makes the job for a valid request, but for its ID.
-func (r *Request) child(ctx context.Context) job.Child {
+func (r *Request) child(ctx context.Context, trace string) job.Child {
 	c := job.Child{
 		Lane: job.Lane{Queue: cmp.Or(r.Queue, DefaultQueue), Task: r.Task, Priority: r.Priority},
-		Meta: job.Meta{Tenant: r.Tenant, Partition: r.Partition, Group: r.Group, Tries: r.Tries, Keep: r.Keep, Bounded: r.MaxWait > 0},
+		Meta: job.Meta{Trace: cmp.Or(r.Trace, trace), Tenant: r.Tenant, Partition: r.Partition, Group: r.Group, Tries: r.Tries, Keep: r.Keep, Bounded: r.MaxWait > 0},
 		Due:  store.After(r.After + r.Debounce), Payload: r.Payload,
 	}
 	if r.Key != "" {
@@ -122,11 +124,30 @@ func (r *Request) child(ctx context.Context) job.Child {
 }
 
 // insert makes the job for a valid request. A debounced job is a timer.
-func (r *Request) insert(ctx context.Context, timer bool) store.Insert {
-	c := r.child(ctx)
+func (r *Request) insert(ctx context.Context, trace string, timer bool) store.Insert {
+	c := r.child(ctx, trace)
 	j := job.Job{Stored: store.Job{ID: job.NewID(), Payload: c.Payload}, Lane: c.Lane, Meta: c.Meta}
 	if j.Timer = timer || r.Debounce > 0; j.Timer {
 		j.Stored.Key = job.TimerKey(r.Task, r.Key)
 	}
 	return j.Insert(store.Waiting, c.Due)
+}
+
+// Options returns the options that say the same as r, but for its task, payload and debouncing.
+func (r *Request) Options() []PushOption {
+	given := *r
+	return []PushOption{pushOption(func(to *Request) error {
+		set := given
+		set.Task, set.Payload, set.Debounce, set.MaxWait = to.Task, to.Payload, to.Debounce, to.MaxWait
+		set.Queue, set.Tries = cmp.Or(set.Queue, to.Queue), cmp.Or(set.Tries, to.Tries)
+		*to = set
+		return nil
+	})}
+}
+
+// DebounceByDefault debounces a job that has a key, and no debouncing, time or group of its own.
+func (r *Request) DebounceByDefault(window, longest time.Duration) {
+	if r.Key != "" && r.Debounce == 0 && r.After == 0 && r.At.IsZero() && r.Group == "" {
+		r.Debounce, r.MaxWait = window, cmp.Or(r.MaxWait, longest)
+	}
 }

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/errand/errand/internal/control"
+	"github.com/errand/errand/internal/history"
 	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/store"
 )
@@ -21,7 +23,9 @@ type QueueStats struct {
 	Blocked   int    `json:"blocked"`
 	Failed    int    `json:"failed"`
 	// Done counts all jobs that have ever finished, kept or not.
-	Done   int  `json:"done"`
+	Done int `json:"done"`
+	// Errors counts all tries that have ever failed.
+	Errors int  `json:"errors"`
 	Paused bool `json:"paused"`
 	// Waited is how long the oldest ready job has been due. Among tenants, it is the oldest of one of them.
 	Waited time.Duration `json:"-"`
@@ -39,7 +43,7 @@ func (c *Client) Stats(ctx context.Context) ([]QueueStats, error) {
 	if err != nil {
 		return nil, fmt.Errorf("count jobs: %w", err)
 	}
-	counters, err := c.store.Records(ctx, job.DonePrefix)
+	counters, err := job.Counters(ctx, c.store)
 	if err != nil {
 		return nil, fmt.Errorf("count jobs: %w", err)
 	}
@@ -63,7 +67,11 @@ func (c *Client) Stats(ctx context.Context) ([]QueueStats, error) {
 	}
 	for _, counter := range counters {
 		q := queues[job.DoneQueue(counter)]
-		q.Done += int(counter.Rev)
+		if strings.HasPrefix(counter.Name, job.DonePrefix) {
+			q.Done += int(counter.Rev)
+		} else {
+			q.Errors += int(counter.Rev)
+		}
 		queues[job.DoneQueue(counter)] = q
 	}
 	for _, name := range directives.Paused() {
@@ -78,4 +86,17 @@ func (c *Client) Stats(ctx context.Context) ([]QueueStats, error) {
 		stats = append(stats, q)
 	}
 	return stats, nil
+}
+
+// Sample is the state of all queues together at one time.
+type Sample = history.Sample
+
+// History returns samples of the last hour and of the last day, oldest first. Workers take them, about
+// every 15 s, and so does this call if none has.
+func (c *Client) History(ctx context.Context) (hour, day []Sample, err error) {
+	h, err := history.Update(ctx, c.store)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read the history: %w", err)
+	}
+	return h.Hour, h.Day, nil
 }

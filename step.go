@@ -14,7 +14,7 @@ import (
 
 // What a handler leaves on its job.
 
-var errNoJob = errors.New("the context is not that of a job's handler")
+var errNoJob = errors.New("the context is not that of the handler of a single job")
 
 func runFrom(ctx context.Context) *worker.Run {
 	r, _ := ctx.Value(jobKey{}).(running)
@@ -25,7 +25,8 @@ func runFrom(ctx context.Context) *worker.Run {
 // failure, a snooze or a crash, a step of that name returns the stored result and does not call do.
 // An error is not stored. Steps with different names may run at once.
 //
-// A step runs again if its worker dies before the result is stored. Outside a handler, it simply calls do.
+// A step runs again if its worker dies before the result is stored. Outside a handler, and in that of a
+// batch, it simply calls do.
 func Step[T any](ctx context.Context, name string, do func(context.Context) (T, error)) (result T, err error) {
 	run := runFrom(ctx)
 	if err := checkName("step", name); err != nil {

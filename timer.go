@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/errand/errand/internal/job"
@@ -47,7 +48,7 @@ func (t *Timer[T]) set(ctx context.Context, to Pusher, key string, when PushOpti
 	if r.Group != "" {
 		return false, t.named(key, errors.New("a timer can have no group, since it may be moved or called off"))
 	}
-	return t.evict(ctx, to, r.Key, r.insert(ctx, true))
+	return t.evict(ctx, to, r.Key, r.insert(ctx, to.client().traceOf(ctx), true))
 }
 
 // Cancel calls off the timer with this key. If it returns true, the handler has not run and never
@@ -60,8 +61,12 @@ func (t *Timer[T]) Cancel(ctx context.Context, to Pusher, key string) (bool, err
 }
 
 func (t *Timer[T]) evict(ctx context.Context, to Pusher, key string, successor ...store.Insert) (bool, error) {
-	outcome, err := applyFresh(ctx, to, store.Change{Evicts: []string{job.TimerKey(t.task.name, key)}, Inserts: successor})
-	return len(outcome.Evicted) > 0, t.named(key, err)
+	change := store.Change{Evicts: []string{job.TimerKey(t.task.name, key)}, Inserts: successor}
+	if successor == nil { // it may be a debounced job
+		change.Evicts = append(change.Evicts, job.DeadlineKey(change.Evicts[0]))
+	}
+	outcome, err := applyFresh(ctx, to, change)
+	return slices.Contains(outcome.Evicted, change.Evicts[0]), t.named(key, err)
 }
 
 // Get returns the timer with this key, or [ErrNotFound] if there is none or it has fired.

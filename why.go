@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,8 +16,19 @@ import (
 	"github.com/errand/errand/store"
 )
 
-// Why says in plain words why a job is not running. Each reason is a sentence.
-func (c *Client) Why(ctx context.Context, id string) ([]string, error) {
+// Reason is a sentence, whose format can be translated.
+type Reason struct {
+	Format string
+	Args   []any
+}
+
+func (r Reason) String() string { return fmt.Sprintf(r.Format, r.Args...) }
+
+// MarshalText gives the sentence.
+func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// Why says in plain words why a job is not running.
+func (c *Client) Why(ctx context.Context, id string) ([]Reason, error) {
 	j, err := c.findOne(ctx, id, false)
 	q := &inquiry{c: c, found: j}
 	for _, ask := range []func(context.Context) error{q.ofState, q.ofWorkflow, q.ofGroup, q.ofWorkers} {
@@ -36,12 +48,12 @@ func (c *Client) Why(ctx context.Context, id string) ([]string, error) {
 type inquiry struct {
 	c *Client
 	*found
-	reasons []string
+	reasons []Reason
 	settled bool
 }
 
 func (q *inquiry) say(format string, args ...any) {
-	q.reasons = append(q.reasons, fmt.Sprintf(format, args...))
+	q.reasons = append(q.reasons, Reason{format, args})
 }
 
 func moment(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
@@ -57,6 +69,8 @@ func (q *inquiry) ofState(context.Context) error {
 		q.say("It has finished.")
 	case q.state == Scheduled && q.Attempts > 0:
 		q.say("It is not due until %s. Attempt %d failed: %s", moment(due), q.Attempts, cause)
+	case q.Later != nil && q.Group != "" && q.Flow == nil:
+		q.say("It is not due until %s.", moment(q.Later.Resolve(due).Std()))
 	case q.state == Scheduled:
 		q.say("It is not due until %s.", moment(due))
 	}
@@ -75,6 +89,10 @@ func (q *inquiry) ofWorkflow(ctx context.Context) error {
 	}
 	if len(parents) > most {
 		q.say("It waits for %d more steps.", len(parents)-most)
+	}
+	if w, _ := q.c.Workflow(ctx, q.Stored.ID); w != nil && w.State == "halted" { // without it, the answer is only shorter
+		step := w.Steps[slices.IndexFunc(w.Steps, func(s StepStatus) bool { return s.Failed > 0 })]
+		q.say("The workflow is halted until job %s of step %q is retried.", step.Job, step.Name)
 	}
 	return err
 }
@@ -136,20 +154,17 @@ func (q *inquiry) ofLimits(ctx context.Context, limits []job.Limit) error {
 	}
 	o := ledger.Ask(q.Share(), int64(survey.Now)*1000)
 	l := limitStatus(o.Limit)
-	which := fmt.Sprintf("limit of task %q", l.Name)
-	if l.Shared {
-		which = fmt.Sprintf("limit %q", l.Name)
-	}
+	name := strconv.Quote(l.Name)
 	if o.Own {
-		which += fmt.Sprintf(" for %q", q.Share())
+		name += fmt.Sprintf(" (%q)", q.Share())
 	}
 	switch until := moment(time.UnixMicro(o.Until)); {
 	case o.Full:
-		q.say("It waits at the %s, which lets %d run at once.", which, l.MaxRunning)
+		q.say("It waits at the limit %s, which lets %d run at once.", name, l.MaxRunning)
 	case o.Held:
-		q.say("It waits at the %s, which is held back until %s.", which, until)
+		q.say("It waits at the limit %s, which is held back until %s.", name, until)
 	case o.Name != "":
-		q.say("It waits at the %s, whose rate of %s lets the next job start at %s.", which, l.Rate, until)
+		q.say("It waits at the limit %s, whose rate of %s lets the next job start at %s.", name, l.Rate, until)
 	}
 	return nil
 }

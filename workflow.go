@@ -61,29 +61,30 @@ func Chain(steps ...WorkflowStep) []WorkflowStep {
 
 // Push stores the whole workflow or nothing, and returns its ID.
 func (w Workflow) Push(ctx context.Context, to Pusher) (string, error) {
-	id, rows, err := w.plan(ctx)
+	id, rows, err := w.plan(ctx, to.client().traceOf(ctx))
+	var outcome store.Outcome
 	if err == nil {
-		_, err = to.apply(ctx, store.Change{Inserts: rows})
+		outcome, err = applyFresh(ctx, to, store.Change{Inserts: rows})
 	}
 	if err != nil {
 		return "", fmt.Errorf("push workflow %.60q: %w", w.Name, err)
 	}
-	return id, nil
+	return cmp.Or(outcome.Holders[id], id), nil
 }
 
 // Validate returns the error with which a push would refuse w, if any.
 func (w Workflow) Validate() error {
-	_, _, err := w.plan(context.Background())
+	_, _, err := w.plan(context.Background(), "")
 	return err
 }
 
-func (w Workflow) plan(ctx context.Context) (string, []store.Insert, error) {
+func (w Workflow) plan(ctx context.Context, trace string) (string, []store.Insert, error) {
 	if err := cmp.Or(checkName("workflow", w.Name), checkRange("the number of steps", len(w.Steps), 1, flow.MaxSteps), checkDuration("keep", w.Keep)); err != nil {
 		return "", nil, err
 	}
 	planned := make([]flow.Planned, len(w.Steps))
 	for i, step := range w.Steps {
-		jobs, err := stepJobs(ctx, step.Jobs)
+		jobs, err := stepJobs(ctx, trace, step.Jobs)
 		if err = cmp.Or(checkName("step", step.Name), step.err, err); err != nil {
 			return "", nil, fmt.Errorf("step %.60q: %w", step.Name, err)
 		}
@@ -92,7 +93,7 @@ func (w Workflow) plan(ctx context.Context) (string, []store.Insert, error) {
 	return flow.Plan(w.Name, cmp.Or(w.Keep, time.Hour), w.CancelOnFailure, planned)
 }
 
-func stepJobs(ctx context.Context, requests []Request) ([]job.Child, error) {
+func stepJobs(ctx context.Context, trace string, requests []Request) ([]job.Child, error) {
 	jobs := make([]job.Child, len(requests))
 	for i := range requests {
 		err := requests[i].Validate()
@@ -102,7 +103,7 @@ func stepJobs(ctx context.Context, requests []Request) ([]job.Child, error) {
 		if err != nil {
 			return nil, numbered(err, i, len(requests))
 		}
-		jobs[i] = requests[i].child(ctx)
+		jobs[i] = requests[i].child(ctx, trace)
 	}
 	return jobs, nil
 }
@@ -112,7 +113,7 @@ func stepJobs(ctx context.Context, requests []Request) ([]job.Child, error) {
 // it fails, so a retry adds none twice. Each payload may have 1 MiB.
 func AddChildren(ctx context.Context, requests ...Request) error {
 	run := runFrom(ctx)
-	children, err := stepJobs(ctx, requests)
+	children, err := stepJobs(ctx, ClientFrom(ctx).traceOf(ctx), requests)
 	switch {
 	case run == nil || run.Flow == nil:
 		err = errors.New("the context is not that of a workflow's job")
@@ -165,13 +166,20 @@ func (c *Client) Parents(ctx context.Context, id string, steps ...string) iter.S
 			}
 		}
 		parents = slices.DeleteFunc(parents, func(n flow.Node) bool { return err != nil || len(steps) > 0 && !slices.Contains(steps, n.Name) })
+		missing := 0
+		for _, parent := range parents {
+			missing += parent.Jobs
+		}
 		for row, rowErr := range flow.Jobs(ctx, c.store, parents) {
-			if err = rowErr; err != nil {
+			if missing, err = missing-1, rowErr; err != nil {
 				break
 			}
 			if j := read(*row, 0); !yield(publish(&j.Job, j.state), nil) {
 				return
 			}
+		}
+		if err == nil && missing > 0 {
+			err = Permanent(fmt.Errorf("%d of the jobs that it needs have been deleted", missing))
 		}
 		if err != nil {
 			yield(nil, fmt.Errorf("read the results for job %.60q: %w", id, err))

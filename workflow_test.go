@@ -112,7 +112,7 @@ func TestFailedStepHaltsWhatDependsOnItUntilItIsRetried(t *testing.T) {
 		c.Drain(numbers.Handle(sumOfPositives))
 		testenv.Equal(t, "states", states(t, c, id), "halted: a done bad failed good done join waiting end waiting")
 		testenv.Equal(t, "counts", c.Counts(), counts{Blocked: 2, Failed: 1, Done: 2})
-		contains(t, why(t, c, c.List(errand.Filter{State: errand.Blocked})[0].ID), `waits for step "bad" of workflow `+id)
+		contains(t, why(t, c, c.List(errand.Filter{State: errand.Blocked})[0].ID), `waits for step "bad" of workflow `+id, "halted until job")
 		failed := c.List(errand.Filter{State: errand.Failed})[0]
 		must(t, c.Retry(t.Context(), failed.ID))
 		c.Drain(numbers.Handle(sum))
@@ -211,4 +211,24 @@ func TestProgressShowsWhileAJobRunsAndAResultStaysForAWhile(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		testenv.Equal(t, "jobs", len(c.List(errand.Filter{})), 0)
 	})
+}
+
+func TestResultThatWasDeletedIsNotPassedOverInSilence(t *testing.T) {
+	c := testenv.NewClient(t, memory.New())
+	last := errand.NewTask[int]("last")
+	pushFlow(t, c, errand.Workflow{Steps: errand.Chain(numbers.Step("parts", 3, 4), last.Step("last", 0))})
+	c.Drain(numbers.Handle(sum))
+	must(t, c.Delete(t.Context(), c.List(errand.Filter{State: errand.Done})[0].ID))
+	c.Drain(last.Handle(sum))
+	contains(t, c.List(errand.Filter{State: errand.Failed})[0].LastError(), "1 of the jobs that it needs have been deleted")
+}
+
+func TestDrainFinishesAWorkflowWithABatchInIt(t *testing.T) {
+	c, batched := testenv.NewClient(t, memory.New()), errand.NewTask[int]("batched")
+	id := pushFlow(t, c, errand.Workflow{Steps: errand.Chain(numbers.Step("a", 1), batched.Step("b", 1, 2, 3), numbers.Step("c", 1))})
+	c.Drain(numbers.Handle(slowly(succeed)), batched.HandleBatch(10, time.Second, func(ctx context.Context, _ []*errand.Item[int]) error {
+		refused(t, errand.SetResult(ctx, 1), "of a single job")
+		return nil
+	}))
+	testenv.Equal(t, "states", states(t, c, id), "done: a done b done c done")
 }

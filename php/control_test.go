@@ -130,7 +130,7 @@ func TestStatsJobsAndStatusShowTheApplicationsQueues(t *testing.T) {
 			must(s, json.Unmarshal([]byte(s.finish(s.errand("stats", "--json"))), &stats))
 			return fmt.Sprintf("%+v", stats.Queues)
 		}
-		want := fmt.Sprintf("%+v", []errand.QueueStats{{Name: s.queue(), Ready: 1, Scheduled: 1, Running: 1, Failed: 1, Done: 1}})
+		want := fmt.Sprintf("%+v", []errand.QueueStats{{Name: s.queue(), Ready: 1, Scheduled: 1, Running: 1, Failed: 1, Done: 1, Errors: 1}})
 		testenv.Eventually(s, "the counts are "+want, func() bool { return counts() == want })
 		has(s, s.finish(s.errand("status")), "shop", "running", s.queue())
 		for state, text := range map[string]string{"ready": "ready", "scheduled": "later", "running": "await_file", "failed": "Exception"} {
@@ -147,7 +147,7 @@ func TestStatsJobsAndStatusShowTheApplicationsQueues(t *testing.T) {
 		s.push(`note("paused")`)
 		worker.Signal(syscall.SIGTERM)
 		s.finish(worker)
-		has(s, counts(), "Ready:1 Scheduled:1 Running:0 Blocked:0 Failed:1 Done:3 Paused:true")
+		has(s, counts(), "Ready:1 Scheduled:1 Running:0 Blocked:0 Failed:1 Done:3 Errors:1 Paused:true")
 	})
 }
 

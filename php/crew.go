@@ -45,6 +45,7 @@ type answer struct {
 	Held     []string `json:"held"`
 
 	Release *int64 `json:"release"` // seconds
+	Threw   bool   `json:"threw"`
 	Counted bool   `json:"counted"` // the job threw, and that is to be counted
 	Endless bool   `json:"endless"` // it threw, and its attempts have no end
 	Left    bool   `json:"left"`    // it returned, and was neither deleted nor released

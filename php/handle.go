@@ -135,8 +135,8 @@ func (s *shift) conclude(ctx context.Context, j *phpqueue.Job, a answer) error {
 	}
 	if a.Failure != nil || a.Kept {
 		word = "Failed"
-		j.Fail()
 	}
+	s.tally.add(j.Queue.Name, word == "Processed" && !a.Left, word == "Failed" || a.Threw)
 	if !s.Quiet && s.Stdout != nil {
 		_, _ = fmt.Fprintf(s.Stdout, "[%s][%s] %s: %s\n", time.Now().UTC().Add(time.Duration(s.hello.Offset)*time.Second).Format(time.DateTime), printable(j.ID), word, printable(j.Class())) // a broken log fails no job
 	}

@@ -67,8 +67,7 @@ func (s *shift) announce() {
 type Queues struct {
 	queues      []queue
 	connections []*phpqueue.Connection
-	// Unreadable says why some are left out.
-	Unreadable []error
+	unreadable  func(error)
 }
 
 type queue struct {
@@ -77,13 +76,14 @@ type queue struct {
 	zone *time.Location
 }
 
-// OpenQueues connects to the applications on this machine whose workers have used st.
-func OpenQueues(ctx context.Context, st store.Store) (*Queues, error) {
+// OpenQueues connects to the applications on this machine whose workers have used st. unreadable is told,
+// then and later, why something is left out.
+func OpenQueues(ctx context.Context, st store.Store, unreadable func(error)) (*Queues, error) {
 	records, err := st.Records(ctx, recordPrefix)
 	if err != nil {
 		return nil, fmt.Errorf("find PHP queues: %w", err)
 	}
-	all, opened := &Queues{}, map[string]*queue{}
+	all, opened := &Queues{unreadable: unreadable}, map[string]*queue{}
 	for _, stored := range records {
 		var r record
 		if json.Unmarshal(stored.Value, &r) != nil {
@@ -119,7 +119,7 @@ func (all *Queues) open(ctx context.Context, st store.Store, r record) *queue {
 			return nil // the application is gone
 		}
 	}
-	all.Unreadable = append(all.Unreadable, fmt.Errorf("the PHP queues of %s on %s are left out: %w", r.Task, r.Host, err))
+	all.unreadable(fmt.Errorf("the PHP queues of %s on %s are left out: %w", r.Task, r.Host, err))
 	return nil
 }
 
@@ -139,7 +139,7 @@ func (all *Queues) AddStats(ctx context.Context, stats []errand.QueueStats) []er
 	for _, q := range all.queues {
 		counts, err := q.Count(ctx, q.Queue)
 		if err != nil {
-			all.Unreadable = append(all.Unreadable, fmt.Errorf("the counts of the PHP queue %q are not complete: %w", q.Queue.Name, err))
+			all.unreadable(fmt.Errorf("the counts of the PHP queue %q are not complete: %w", q.Queue.Name, err))
 		}
 		i, found := slices.BinarySearchFunc(stats, counts.Name, func(s errand.QueueStats, name string) int { return strings.Compare(s.Name, name) })
 		if !found {
@@ -150,6 +150,20 @@ func (all *Queues) AddStats(ctx context.Context, stats []errand.QueueStats) []er
 		s.Waited = max(s.Waited, counts.Waited)
 	}
 	return stats
+}
+
+// Jobs yields the jobs that match filter. An error is the last thing it yields.
+func (all *Queues) Jobs(ctx context.Context, filter errand.Filter) iter.Seq2[*errand.Job, error] {
+	return all.jobs(ctx, filter, "")
+}
+
+// Names returns, for each queue's name, the applications that have such a queue.
+func (all *Queues) Names() map[string][]string {
+	names := map[string][]string{}
+	for _, q := range all.queues {
+		names[q.Queue.Name] = append(names[q.Queue.Name], strings.TrimSuffix(q.Task, job.PHPSuffix))
+	}
+	return names
 }
 
 // After yields first, and then the jobs that match filter. An error is the last thing it yields.
@@ -182,12 +196,12 @@ func (all *Queues) jobs(ctx context.Context, filter errand.Filter, id string) it
 		for _, q := range all.queues {
 			for _, state := range []errand.State{errand.Ready, errand.Scheduled, errand.Running, errand.Failed} {
 				match := errand.Filter{State: cmp.Or(filter.State, state), Queue: cmp.Or(filter.Queue, q.Queue.Name), Task: cmp.Or(filter.Task, q.Task)}
-				if filter.Key+filter.Tenant+filter.Group != "" || match != (errand.Filter{State: state, Queue: q.Queue.Name, Task: q.Task}) {
+				if filter.Key+filter.Tenant+filter.Group+filter.Cause != "" || filter.Timers || match != (errand.Filter{State: state, Queue: q.Queue.Name, Task: q.Task}) {
 					continue
 				}
 				for j, err := range q.List(ctx, q.Queue, state, id, q.zone) {
 					if err != nil && state == errand.Failed { // many an application has never made that table
-						all.Unreadable = append(all.Unreadable, fmt.Errorf("the failed jobs of the PHP queue %q are left out: %w", q.Queue.Name, err))
+						all.unreadable(fmt.Errorf("the failed jobs of the PHP queue %q are left out: %w", q.Queue.Name, err))
 						break
 					} else if err != nil {
 						yield(nil, fmt.Errorf("list the PHP queue %q: %w", q.Queue.Name, err))

@@ -30,6 +30,7 @@ type shift struct {
 	link  *outage.Link // to Errand's own store
 	feed  *phpqueue.Feed
 	quota *quota
+	tally tally
 }
 
 // begin boots the application and connects to its queue.
@@ -132,23 +133,4 @@ func (s *shift) work(ctx context.Context) error {
 func (s *shift) forward(ctx context.Context, j *worker.Run) error {
 	i := slices.IndexFunc(s.hello.Queues, func(q phpqueue.Queue) bool { return q.Name == j.Queue })
 	return s.feed.Connection.Push(ctx, s.hello.Queues[i], j.Stored.Payload)
-}
-
-// countLoop passes on the numbers of finished jobs, so that no job waits for Errand's own store.
-func (s *shift) countLoop(ctx context.Context) {
-	prefix := job.NewDonePrefix()
-	var counts store.Change
-	for live := true; live; {
-		if live = wake.Sleep(ctx, time.Second); len(counts.Writes) == 0 || !live {
-			for queue, n := range s.feed.TakeDone() {
-				counts.Writes = append(counts.Writes, store.Write{Name: prefix + queue, Step: n})
-			}
-		}
-		if len(counts.Writes) == 0 {
-			continue
-		}
-		if _, err := s.link.Apply(context.WithoutCancel(ctx), counts); err == nil {
-			counts.Writes = nil
-		}
-	}
 }

@@ -61,6 +61,19 @@ type Joiner interface {
 	Join(tx *sql.Tx) Tx
 }
 
+// Intake is a store with a table into which programs in other languages insert jobs.
+type Intake interface {
+	// TakeIn removes the oldest rows, if there are any, and in the same step makes the change that convert
+	// returns for them. That may have only evictions and inserts. It reports whether there were rows.
+	TakeIn(ctx context.Context, convert func([]Pushed) Change) (bool, error)
+}
+
+// Pushed is a row of an [Intake].
+type Pushed struct {
+	Job []byte
+	At  Time
+}
+
 // ErrNoStore is returned, wrapped, when a store is opened with [MustExist] and is not there.
 var ErrNoStore = errors.New("no Errand store")
 

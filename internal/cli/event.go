@@ -26,7 +26,7 @@ func (a *app) emit() *cobra.Command {
 		}
 		return a.withClient(cmd.Context(), create, func(c *errand.Client) error {
 			// The client logs it if nobody listens.
-			receipts, err := errand.NewEvent[json.RawMessage](r.Task).Emit(cmd.Context(), c, r.Payload, pushOptions(r)...)
+			receipts, err := errand.NewEvent[json.RawMessage](r.Task).Emit(cmd.Context(), c, r.Payload, r.Options()...)
 			for _, receipt := range receipts {
 				fmt.Println(receipt.ID)
 			}

@@ -9,13 +9,12 @@ import (
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/internal/config"
-	"github.com/errand/errand/internal/jobfile"
 	"github.com/errand/errand/internal/parse"
 )
 
 // jobFlags are the flags with which push, timer set and emit describe their jobs.
 type jobFlags struct {
-	jobfile.Fields
+	errand.Fields
 	tries int
 	cmd   *cobra.Command
 }
@@ -65,19 +64,6 @@ func (f *jobFlags) complete(name string, payload []string) (errand.Request, erro
 		err = usageError{bad}
 	}
 	return request, err
-}
-
-// pushOptions says the same as a request's fields.
-func pushOptions(r errand.Request) []errand.PushOption {
-	options := []errand.PushOption{errand.After(r.After), errand.At(r.At), errand.Key(r.Key), errand.Priority(r.Priority), errand.Tenant(r.Tenant), errand.Group(r.Group),
-		errand.Partition(r.Partition), errand.Keep(r.Keep)}
-	if r.Queue != "" {
-		options = append(options, errand.Queue(r.Queue))
-	}
-	if r.Tries != 0 {
-		options = append(options, errand.Tries(r.Tries))
-	}
-	return options
 }
 
 // router returns a function that gives a job what errand.toml has for its task, where it does not say.

@@ -98,7 +98,7 @@ func listJobs(out io.Writer, jobs iter.Seq2[*errand.Job, error], limit uint, asJ
 			err = encoder.Encode(j)
 		} else {
 			rows = append(rows, []string{
-				j.ID, j.Task, j.Queue, string(j.State), strconv.Itoa(j.Attempts), localTime(j.Due),
+				j.ID, j.Task, j.Queue, string(j.State), strconv.Itoa(j.Attempts), timeOrNone(j.Due),
 				brief(j.Key, 24), brief(string(j.Payload), 32), brief(j.LastError(), 48),
 			})
 		}

@@ -1,19 +1,17 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/errand/errand"
+	"github.com/errand/errand/internal/logtail"
 	"github.com/errand/errand/internal/wake"
 )
 
@@ -30,7 +28,7 @@ func (a *app) logs() *cobra.Command {
 			err := a.withClient(cmd.Context(), refuse, func(c *errand.Client) error {
 				status, err := c.Status(cmd.Context())
 				if err == nil {
-					paths, err = logPaths(status, args[0])
+					paths, err = logtail.Paths(status, args[0])
 				}
 				return err
 			})
@@ -43,34 +41,6 @@ func (a *app) logs() *cobra.Command {
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing what is added")
 	cmd.Flags().UintVarP(&lines, "lines", "n", 50, "the `number` of lines to start with, of each log")
 	return cmd
-}
-
-func logPaths(status errand.Status, name string) (paths []string, err error) {
-	if len(status.Programs) == 0 {
-		return nil, errors.New(`no "errand up" with programs is running on this store, and only that knows where their logs are`)
-	}
-	here, _ := os.Hostname()
-	var known []string
-	err = errand.ErrUnknownName
-	for _, p := range status.Programs {
-		known = append(known, p.Program)
-		switch {
-		case name != p.Program && name != p.Name && name != p.Group:
-		case p.Host != here:
-			err = fmt.Errorf("it runs on %s; its logs are there", p.Host)
-		default:
-			err = errors.New("it has written no log file")
-			paths = append(paths, p.Stdout, p.Stderr)
-		}
-	}
-	paths = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(paths))), func(path string) bool {
-		info, err := os.Lstat(path)
-		return err != nil || !info.Mode().IsRegular()
-	})
-	if len(paths) == 0 {
-		return nil, fmt.Errorf("%q: %w; the programs are: %s", name, err, strings.Join(slices.Compact(known), ", "))
-	}
-	return paths, nil
 }
 
 // followed is a log, and how far it has been printed.
@@ -91,7 +61,7 @@ func printLogs(ctx context.Context, paths []string, lines int, follow bool) erro
 		if logs[i] = (followed{path, file}); err != nil {
 			return err
 		}
-		if err := seekLastLines(file, lines); err != nil {
+		if err := logtail.SeekLastLines(file, lines); err != nil {
 			return err
 		}
 	}
@@ -103,22 +73,6 @@ func printLogs(ctx context.Context, paths []string, lines int, follow bool) erro
 		}
 	}
 	return nil
-}
-
-// seekLastLines looks at no more than the last megabyte.
-func seekLastLines(file *os.File, lines int) error {
-	size, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return err
-	}
-	end := make([]byte, min(size, 1<<20))
-	n, _ := file.ReadAt(end, size-int64(len(end))) // it may have been emptied since
-	start := n
-	for ; lines > 0 && start > 0; lines-- {
-		start = bytes.LastIndexByte(end[:start-1], '\n') + 1
-	}
-	_, err = file.Seek(size-int64(len(end)-start), io.SeekStart)
-	return err
 }
 
 // print prints what is new, and moves on to the new file after a rotation.

@@ -152,12 +152,9 @@ func (a *app) withPHP(ctx context.Context, use func(*errand.Client, *php.Queues)
 	if err != nil {
 		return err
 	}
-	queues, err := php.OpenQueues(ctx, st)
+	queues, err := php.OpenQueues(ctx, st, func(cause error) { note("%s", cause) })
 	if err == nil {
 		err = errors.Join(use(errand.New(st), queues), queues.Close())
-		for _, cause := range queues.Unreadable {
-			note("%s", cause)
-		}
 	}
 	return errors.Join(err, st.Close())
 }

@@ -70,7 +70,7 @@ func describe(j *errand.Job) string {
 		{"id", j.ID}, {"task", plain(j.Task)}, {"queue", plain(j.Queue)}, {"state", string(j.State)},
 		{"priority", strconv.Itoa(j.Priority)}, {"key", plain(j.Key)}, {"tenant", plain(j.Tenant)}, {"partition", plain(j.Partition)}, {"group", plain(j.Group)},
 		{"workflow", j.Workflow}, {"step", plain(j.Step)},
-		{"attempts", attempts}, {"snoozes", strconv.Itoa(j.Snoozes)}, {"created", timeOrNone(j.Created())}, {due, localTime(j.Due)},
+		{"attempts", attempts}, {"snoozes", strconv.Itoa(j.Snoozes)}, {"created", timeOrNone(j.Created())}, {due, timeOrNone(j.Due)},
 		{"progress", j.Progress.String()}, {"payload", string(j.Payload)}, {"result", string(j.Result)},
 	} {
 		field(f[0], f[1])

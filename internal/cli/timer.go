@@ -37,7 +37,7 @@ func (a *app) timerSet() *cobra.Command {
 		}
 		a.router()(&r) // the options leave out any debouncing
 		return a.withClient(cmd.Context(), create, func(c *errand.Client) error {
-			moved, err := errand.NewTimer[json.RawMessage](r.Task).Set(cmd.Context(), c, r.Key, r.After, r.Payload, pushOptions(r)...)
+			moved, err := errand.NewTimer[json.RawMessage](r.Task).Set(cmd.Context(), c, r.Key, r.After, r.Payload, r.Options()...)
 			if err == nil {
 				destinations{destinationOf(r): true}.warnIfUnserved(cmd.Context(), c)
 				fmt.Println(map[bool]string{false: "set", true: "moved"}[moved])

@@ -17,7 +17,7 @@ func (a *app) why() *cobra.Command {
 			return a.withClient(cmd.Context(), refuse, func(c *errand.Client) error {
 				reasons, err := c.Why(cmd.Context(), args[0])
 				for _, reason := range reasons {
-					fmt.Println(plain(reason))
+					fmt.Println(plain(reason.String()))
 				}
 				return err
 			})

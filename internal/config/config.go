@@ -22,6 +22,7 @@ import (
 	"github.com/errand/errand/internal/schedule"
 	"github.com/errand/errand/internal/supervise"
 	"github.com/errand/errand/process"
+	"github.com/errand/errand/web"
 )
 
 // FileName is where commands look for the configuration, in the working folder.
@@ -31,15 +32,17 @@ var sections = []string{"limit", "task", "listener", "cron", "loop", "expiry", "
 
 // Config is a whole file that has no fault.
 type Config struct {
-	// Work returns the options of one Run for all but the programs and PHP workers, and what to call after that Run.
+	// Work returns the options of one Run for all but the programs, PHP workers and [web], and what to call after that Run.
 	// It is nil if there are only those.
 	Work func() (options []errand.RunOption, release func())
 	// Digest changes when the work does.
-	Digest   string
-	PHP      []PHP
-	Programs []supervise.Program
-	Ignored  []string // what a supervisord file has that means nothing here
-	grace    time.Duration
+	Digest    string
+	PHP       []PHP
+	Web       *web.Server // nil if there is none
+	WebDigest string
+	Programs  []supervise.Program
+	Ignored   []string // what a supervisord file has that means nothing here
+	grace     time.Duration
 	// Counts has the number of sections of each kind.
 	Counts map[string]int
 }
@@ -101,6 +104,7 @@ func read(top *table, command process.Exec) (*Config, error) {
 	} else if len(r.Counts) > 0 {
 		r.Work = r.work(top)
 	}
+	r.web(top)
 	for _, section := range all["php"] {
 		r.php(section)
 		section.finish()
@@ -120,7 +124,9 @@ func read(top *table, command process.Exec) (*Config, error) {
 // work also sets the digest. Two runs of one file may overlap, and share its pools until the last ends.
 func (r *reader) work(top *table) func() ([]errand.RunOption, func()) {
 	values := maps.Clone(top.values)
-	maps.DeleteFunc(values, func(key string, _ any) bool { return sameKey(key, "program") || sameKey(key, "php") })
+	maps.DeleteFunc(values, func(key string, _ any) bool {
+		return sameKey(key, "program") || sameKey(key, "php") || sameKey(key, "web")
+	})
 	r.Digest = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, values)))
 	var mu sync.Mutex
 	users := 0
@@ -220,7 +226,7 @@ func (r *reader) expiry(t *table) {
 // Summary counts the sections, in words.
 func (c *Config) Summary() string {
 	var parts []string
-	for _, kind := range sections {
+	for _, kind := range append(sections, "web") {
 		if n := c.Counts[kind]; n > 0 {
 			parts = append(parts, fmt.Sprintf("%d [%s]", n, kind))
 		}

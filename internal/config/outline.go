@@ -19,6 +19,7 @@ type Outline struct {
 	Store     string
 	tasks     map[string]errand.Request // what their pushes get
 	workflows map[string]*table
+	top       *table
 }
 
 // ReadOutline checks only the file's syntax and its store. If there is no file, the outline is empty.
@@ -29,7 +30,7 @@ func ReadOutline(path string) (Outline, error) {
 	} else if err != nil {
 		return Outline{}, err
 	}
-	outline := Outline{Store: top.text("store"), tasks: map[string]errand.Request{}, workflows: map[string]*table{}}
+	store := top.text("store")
 	// Other faults must not keep an operator from stopping things, but this one would name the wrong store.
 	for key := range top.values {
 		if !sameKey(key, "store") && levenshtein.ComputeDistance(strings.ToLower(key), "store") <= 2 {
@@ -37,13 +38,23 @@ func ReadOutline(path string) (Outline, error) {
 		}
 	}
 	err = top.doc.err()
+	outline := outlineOf(top)
+	outline.Store = store
+	return outline, err
+}
+
+// outlineOf leaves it to the file's own reading to report faults.
+func outlineOf(top *table) Outline {
+	outline := Outline{top: top, tasks: map[string]errand.Request{}, workflows: map[string]*table{}}
+	faults := top.doc.faults
 	for _, task := range top.sections("task") {
 		outline.tasks[task.name()] = pushDefaults(task)
 	}
 	for _, workflow := range top.sections("workflow") {
 		outline.workflows[workflow.name()] = workflow
 	}
-	return outline, err
+	top.doc.faults = faults
+	return outline
 }
 
 // pushDefaults reads the keys of a task that concern its pushes.
@@ -55,9 +66,8 @@ func pushDefaults(t *table) errand.Request {
 // key, and with no time or group.
 func (o Outline) Route(r *errand.Request) {
 	task := o.tasks[r.Task]
-	if r.Queue = cmp.Or(r.Queue, task.Queue); r.Key != "" && r.Debounce == 0 && r.After == 0 && r.At.IsZero() && r.Group == "" {
-		r.Debounce, r.MaxWait = task.Debounce, cmp.Or(r.MaxWait, task.MaxWait)
-	}
+	r.Queue = cmp.Or(r.Queue, task.Queue)
+	r.DebounceByDefault(task.Debounce, task.MaxWait)
 }
 
 // Workflow returns a [workflow.NAME] whose jobs are like job, but for their tasks.

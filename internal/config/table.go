@@ -207,7 +207,7 @@ func (t *table) raw(key string) string {
 		for _, part := range value {
 			parts = append(parts, fmt.Sprint(part))
 		}
-		if key == "backoff" || key == "exitcodes" || key == "limits" || key == "queue" && t.path[0] == "php" {
+		if key == "backoff" || key == "exitcodes" || key == "limits" || key == "hosts" || key == "queue" && t.path[0] == "php" {
 			return strings.Join(parts, ",")
 		}
 		t.fail(key, errors.New("it must be a single value, not a list"))

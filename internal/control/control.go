@@ -24,6 +24,8 @@ const (
 	Cancels = Prefix + "cancel"
 	// Reload is written to have every "errand up" read its file again.
 	Reload = Prefix + "reload"
+	// Ticks is written when a schedule's next tick has been brought forward.
+	Ticks = Prefix + "ticks"
 	// QueuePrefix is followed by a queue, and NamePrefix by the name of a worker or loop.
 	QueuePrefix = Prefix + "queue/"
 	NamePrefix  = Prefix + "name/"

@@ -98,7 +98,13 @@ func (r *round) scan(lanes []string, limit, maxBytes int) []store.Job {
 	if len(lanes) == 0 {
 		return nil
 	}
-	rows := read(r, r.link.Store.Scan, store.Scan{Range: store.Range{Lanes: lanes, After: store.Start}, Limit: limit, MaxBytes: maxBytes})
+	// Many may be due later, so it first looks at a few.
+	scan := store.Scan{Range: store.Range{Lanes: lanes, After: store.Start}, Limit: min(limit, 32), MaxBytes: maxBytes}
+	rows := read(r, r.link.Store.Scan, scan)
+	if len(rows) == scan.Limit && limit > scan.Limit && rows[len(rows)-1].Due <= r.now {
+		scan.Limit = limit
+		rows = read(r, r.link.Store.Scan, scan)
+	}
 	return slices.DeleteFunc(rows, func(row store.Job) bool { return row.Due > r.now })
 }
 
@@ -170,7 +176,7 @@ func (r *round) act(rows []store.Job, arrivals []job.Job) {
 	for i := range arrivals {
 		if j := &arrivals[i]; j.Group != "" && !j.Head {
 			grouped = append(grouped, j)
-		} else {
+		} else if !j.Bounded || !slices.Contains(hastened, j.Stored.Key) {
 			r.Edits = append(r.Edits, j.Wait(j.Stored.Due, r.now))
 		}
 	}
@@ -179,13 +185,15 @@ func (r *round) act(rows []store.Job, arrivals []job.Job) {
 	r.workflows(notices)
 }
 
-// hasten makes debounced jobs due.
+// hasten makes debounced jobs due, and frees their keys, so that no further push puts them off.
 func (r *round) hasten(keys []string) {
 	found := r.find(store.Lookup{Keys: keys})
 	for _, key := range keys {
-		if row := found[key]; row != nil && row.State == store.Waiting && row.Due > r.now {
-			if j, err := job.Decode(*row); err == nil {
-				r.Edits = append(r.Edits, j.Wait(r.now, r.now))
+		if row := found[key]; row != nil && row.State == store.Waiting {
+			if j, err := job.Decode(*row); err == nil && j.Bounded {
+				edit := j.Wait(min(j.Due(), r.now), r.now)
+				edit.Key = ""
+				r.Edits = append(r.Edits, edit)
 			}
 		}
 	}

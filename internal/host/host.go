@@ -66,6 +66,11 @@ func Run(ctx context.Context, config Config) error {
 	defer h.board.Changes.Add(h.changed.Send)()
 	for _, c := range config.Workers {
 		c.Link, c.Lease, c.StopWhenEmpty, c.Changed = cmp.Or(c.Link, h.Link), cmp.Or(c.Lease, h.Lease), h.StopWhenEmpty, h.changed.Send
+		if h.StopWhenEmpty && len(config.Workers) > 1 {
+			c.Sibling = func(lane job.Lane) bool {
+				return slices.ContainsFunc(config.Workers, func(other worker.Config) bool { return other.Serves(lane) })
+			}
+		}
 		h.workers = append(h.workers, worker.New(c))
 	}
 	// A restart ends soft alone, so what is running may take as long as it needs.
@@ -138,7 +143,7 @@ func (h *host) runParts(ctx, soft, hard context.Context) error {
 		if h.StopWhenEmpty {
 			runner.Step(ctx)
 		} else {
-			parts.Go(func() { runner.Run(ctx) })
+			parts.Go(func() { runner.Run(ctx, &h.board.Changes) })
 		}
 	}
 	errs := make([]error, len(h.workers))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/errand/errand/internal/history"
 	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/internal/limit"
 	"github.com/errand/errand/internal/loop"
@@ -19,8 +20,12 @@ const abandoned = 7 * 24 * time.Hour
 // tidyLoop does the chores that all hosts share, so that none has to be a leader. One that fails is
 // done in a later round.
 func (h *host) tidyLoop(ctx context.Context) {
+	nextSample := time.Now().Add(time.Second) // a worker starts on its jobs first
 	for round, live := 0, true; live; round, live = round+1, wake.Sleep(ctx, time.Second) {
-		h.sweep(ctx)
+		if h.sweep(ctx); time.Now().After(nextSample) && !h.StopWhenEmpty {
+			past, _ := outage.Call(ctx, h.Link, history.Update, h.Store)
+			nextSample = time.Now().Add(max(past.Wait, time.Second))
+		}
 		if round%10 != 0 {
 			continue
 		}

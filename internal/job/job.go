@@ -77,6 +77,7 @@ type Meta struct {
 	Lapses    int       `json:"lapses,omitempty"`     // runs in a row whose lease a live worker could not renew
 	RetriedBy string    `json:"retried_by,omitempty"` // the last bulk retry that touched it
 	Failures  []Failure `json:"failures,omitempty"`
+	Trace     string    `json:"trace,omitempty"`     // the traceparent of the push
 	Partition string    `json:"partition,omitempty"` // takes the tenant's place in turns and limits
 	// Head says that it is this job's turn in its group.
 	Head bool `json:"head,omitempty"`

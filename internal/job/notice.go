@@ -13,7 +13,7 @@ import (
 const (
 	Notices   = "\x00notices"   // Waiting: what package flow has yet to act on
 	Workflows = "\x00workflows" // Blocked: one for each workflow
-	Ledgers   = "\x00ledgers"   // Blocked: the lines of groups, and the steps of workflows
+	Ledgers   = "\x00ledgers"   // Blocked: the lines of groups, and the steps of workflows. Done: idempotency keys
 )
 
 // IsInternal reports whether a lane holds rows that are no jobs.

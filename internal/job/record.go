@@ -1,6 +1,8 @@
 package job
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"math/rand/v2"
 	"strings"
@@ -13,6 +15,8 @@ import (
 const (
 	// DonePrefix starts the counters of finished jobs. A shard letter and the queue follow.
 	DonePrefix = "done/"
+	// ErrorsPrefix starts those of failed tries, in the same way.
+	ErrorsPrefix = "errs/"
 	// WorkerPrefix starts the records of live workers. The worker's ID follows.
 	WorkerPrefix = "worker/"
 )
@@ -21,9 +25,19 @@ const (
 // The queue completes the name.
 func NewDonePrefix() string { return DonePrefix + string('a'+rand.Int32N(16)) }
 
-// DoneQueue returns the queue that a counter belongs to.
+// ErrorCounter returns the name of the counter of errors that goes with one of finished jobs.
+func ErrorCounter(done string) string { return ErrorsPrefix + done[len(DonePrefix):] }
+
+// DoneQueue returns the queue that a counter of either kind belongs to.
 func DoneQueue(record store.Record) string {
 	return record.Name[min(len(DonePrefix)+1, len(record.Name)):]
+}
+
+// Counters reads the counters of both kinds.
+func Counters(ctx context.Context, st store.Tx) ([]store.Record, error) {
+	done, doneErr := st.Records(ctx, DonePrefix)
+	errs, err := st.Records(ctx, ErrorsPrefix)
+	return append(done, errs...), cmp.Or(doneErr, err)
 }
 
 // Worker is what a worker says of itself, again and again while it lives.

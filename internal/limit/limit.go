@@ -24,19 +24,27 @@ const Prefix = "limit/"
 
 func recordName(limit string) string { return Prefix + limit + "\x00" }
 
-// Hold returns the write that keeps a limit's jobs from starting for a time: all of them, or those of a part.
+// Hold returns the write that keeps a limit's jobs from starting for a time: those of a [Part], or with "" all.
 func Hold(limit, part string, d time.Duration) store.Write {
 	// With the time in the name, a short hold does not replace a long one.
-	return store.Write{Name: recordName(limit) + strconv.FormatInt(d.Milliseconds(), 10) + "\x00" + key(part)}
+	return store.Write{Name: recordName(limit) + strconv.FormatInt(d.Milliseconds(), 10) + "\x00" + part}
 }
 
-// key keeps records small, whatever the tenants' names.
-func key(part string) string {
-	if part == "" {
-		return ""
+// Lift returns the writes that end the holds of a limit's part, or with "" all its holds.
+func Lift(ctx context.Context, st store.Tx, limit, part string) (writes []store.Write, err error) {
+	records, err := st.Records(ctx, recordName(limit))
+	for _, record := range records {
+		if record.Name != recordName(limit) && (part == "" || strings.HasSuffix(record.Name, "\x00"+part)) {
+			writes = append(writes, record.Delete())
+		}
 	}
+	return writes, err
+}
+
+// Part names a share's part of a limit. It keeps records small, whatever the tenants' names.
+func Part(share string) string {
 	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(part)) // it never fails
+	_, _ = hash.Write([]byte(share)) // it never fails
 	return strconv.FormatUint(hash.Sum64(), 36)
 }
 
@@ -114,7 +122,7 @@ func Spent(record store.Record) bool {
 
 func (a *account) part(share string) string {
 	if a.PerTenant {
-		return key(share)
+		return Part(share)
 	}
 	return ""
 }
@@ -123,9 +131,10 @@ func (a *account) part(share string) string {
 // meanwhile is met again, and never missed.
 func (a *account) count(ctx context.Context, st store.Store, lane string, now store.Time) error {
 	scan := store.Scan{Range: store.Range{State: store.Running, Lanes: a.Lanes, After: store.Position{Due: now}}, Limit: 1000}
-	if a.Lanes = nil; a.MaxRunning == 0 {
+	if a.MaxRunning == 0 { // the lanes stay for workers that have one
 		return nil
 	}
+	a.Lanes = nil
 	if !slices.Contains(scan.Lanes, lane) {
 		scan.Lanes = append(scan.Lanes, lane)
 	}
@@ -171,7 +180,7 @@ func (l *Ledger) Ask(share string, from int64) (o Obstacle) {
 				return o
 			}
 		}
-		waits := []Obstacle{{Held: true, Until: a.held[""]}, {Held: true, Until: a.held[part], Own: true}}
+		waits := []Obstacle{{Held: true, Until: a.held[""]}, {Held: true, Until: a.held[part], Own: a.PerTenant}}
 		if a.Starts > 0 {
 			waits = append(waits, Obstacle{Until: a.Next[part] - int64(a.Burst-1)*a.interval(), Own: a.PerTenant})
 		}
@@ -188,7 +197,7 @@ func (l *Ledger) Ask(share string, from int64) (o Obstacle) {
 func (l *Ledger) Take(share string, start int64) {
 	for _, a := range l.accounts {
 		part := a.part(share)
-		if a.running[part]++; a.MaxRunning > 0 && !slices.Contains(a.Lanes, l.lane) {
+		if a.running[part]++; !slices.Contains(a.Lanes, l.lane) {
 			a.Lanes = append(a.Lanes, l.lane)
 		}
 		if a.Starts > 0 {

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	_ "time/tzdata" // so that zones work on Windows and in bare containers
 )
 
 var wordStart = regexp.MustCompile(`(^|[/_-])[a-z]`)

@@ -33,7 +33,6 @@ type Feed struct {
 	mu      sync.Mutex
 	held    map[int64]*Job // by the revision that the worker knows
 	revs    int64
-	done    map[string]int64
 }
 
 func (f *Feed) lane(q Queue) string { return job.Lane{Queue: q.Name, Task: f.Task}.Name() }
@@ -43,14 +42,6 @@ func (f *Feed) Job(claimed *store.Job) *Job {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.held[claimed.Rev]
-}
-
-// TakeDone returns how many jobs of each queue have finished since the last call.
-func (f *Feed) TakeDone() (done map[string]int64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	done, f.done = f.done, nil
-	return done
 }
 
 // Watch polls, since the frameworks announce nothing.
@@ -139,12 +130,6 @@ func (f *Feed) Apply(ctx context.Context, changes []store.Change) ([]store.Outco
 				continue
 			}
 			delete(f.held, changes[places[i]].Edits[0].Job.Rev)
-			if s.op == remove && !s.job.failed && !stale[i] {
-				if f.done == nil {
-					f.done = map[string]int64{}
-				}
-				f.done[q.Name]++
-			}
 		}
 		f.mu.Unlock()
 	}

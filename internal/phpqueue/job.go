@@ -28,7 +28,6 @@ type Job struct {
 	// What becomes of it.
 	released bool
 	due      int64
-	failed   bool
 }
 
 // The fields that Errand adds to a released payload, for counts that have no other place. The
@@ -100,6 +99,3 @@ func (j *Job) Class() string {
 func (j *Job) Release(delay time.Duration) {
 	j.released, j.due = true, time.Now().Add(delay).Unix()
 }
-
-// Fail notes that the job stands in a failed list, so that it is not counted as done.
-func (j *Job) Fail() { j.failed = true }

@@ -73,9 +73,11 @@ func NewRunner(s Schedule, link *outage.Link, lease time.Duration) *Runner {
 	return &Runner{Schedule: s, link: link, lease: lease}
 }
 
-// Run pushes ticks until ctx ends.
-func (r *Runner) Run(ctx context.Context) {
-	for wake.Sleep(ctx, min(r.Step(ctx), r.lease)) {
+// Run pushes ticks until ctx ends. It looks at the record early when changes is sent.
+func (r *Runner) Run(ctx context.Context, changes *wake.Hub) {
+	changed := wake.NewSignal()
+	defer changes.Add(changed.Send)()
+	for changed.Wait(ctx, min(r.Step(ctx), r.lease)) {
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/errand/errand/store"
 )
 
-// Statement is SQL with ? for its arguments. {jobs}, {records} and {schema} stand for the tables.
+// Statement is SQL with ? for its arguments. {jobs}, {records}, {push} and {schema} stand for the tables.
 type Statement struct {
 	SQL  string
 	Args []any
@@ -75,6 +75,8 @@ type Syntax struct {
 	HasSchema string
 	// Now is the store's time in whole milliseconds.
 	Now string
+	// Pushed is when a row of {push} was inserted, in the same unit.
+	Pushed string
 	// Latest ends a SELECT so that it sees the newest rows, whatever the transaction's isolation.
 	Latest string
 	// PutRecord ends an insert into {records} so that, if the name exists, it sets the value and the

@@ -32,7 +32,7 @@ func Open(ctx context.Context, pool Pool, dialect Dialect, options store.Options
 
 // Tables returns the replacer that puts a namespace's table names into a statement.
 func Tables(namespace string) *strings.Replacer {
-	return strings.NewReplacer("{jobs}", namespace+"_jobs", "{records}", namespace+"_records", "{schema}", namespace+"_schema")
+	return strings.NewReplacer("{jobs}", namespace+"_jobs", "{records}", namespace+"_records", "{push}", namespace+"_push", "{schema}", namespace+"_schema")
 }
 
 // Claim implements [store.Store].

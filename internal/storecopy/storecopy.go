@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/errand/errand"
 	"github.com/errand/errand/internal/commit"
 	"github.com/errand/errand/internal/job"
 	"github.com/errand/errand/store"
@@ -82,6 +83,9 @@ func (c *Copy) Run(ctx context.Context) error {
 }
 
 func read(ctx context.Context, st store.Store, role string) (c contents, err error) {
+	if err := errand.New(st).TakeIn(ctx); err != nil {
+		return c, err
+	}
 	records, err := st.Records(ctx, "")
 	if err != nil {
 		return c, err

@@ -106,7 +106,7 @@ func (e *Engine) Address(t testing.TB) string {
 func (e *Engine) drop(url, namespace string) error {
 	ctx := context.Background()
 	if e != Redis {
-		return testserver.Exec(ctx, url, strings.ReplaceAll("DROP TABLE IF EXISTS @_jobs, @_records, @_schema", "@", namespace))
+		return testserver.Exec(ctx, url, strings.ReplaceAll("DROP TABLE IF EXISTS @_jobs, @_records, @_push, @_schema", "@", namespace))
 	}
 	options, err := redis.ParseURL(url)
 	if err != nil {

@@ -36,6 +36,8 @@ type Up struct {
 	restart    wake.Signal      // the work has begun a restart
 	work       *generation
 	php        map[string]*phpWorker
+	webDigest  string
+	stopWeb    context.CancelFunc
 	working    sync.WaitGroup
 
 	mu       sync.Mutex
@@ -131,6 +133,7 @@ func (u *Up) apply(ctx context.Context, st store.Store, file *config.Config) {
 	if st != nil {
 		u.replaceWork(ctx, st, file)
 		u.replacePHP(ctx, st, file.PHP)
+		u.replaceWeb(ctx, st, file)
 	}
 	if len(file.Programs) == 0 || u.takeLock() {
 		u.supervisor.Apply(file.Programs)

@@ -201,7 +201,7 @@ abstract class Worker
         if ($job->releaseDelay !== null) {
             $answer['release'] = max(min($job->releaseDelay, 1 << 30), 0);
             if ($job->thrown) {
-                $answer += ['counted' => $this->countsExceptions($job), 'endless' => $this->isEndless($job)];
+                $answer += ['threw' => true, 'counted' => $this->countsExceptions($job), 'endless' => $this->isEndless($job)];
             }
         } elseif (!$job->isDeleted()) {
             $answer = $crash === null ? ['left' => true] : ['crash' => base64_encode($crash)];

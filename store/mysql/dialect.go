@@ -47,6 +47,11 @@ var migrations = [][]string{{
 		rev     BIGINT NOT NULL,
 		written BIGINT NOT NULL
 	) ENGINE = InnoDB ROW_FORMAT = DYNAMIC`,
+	`CREATE TABLE IF NOT EXISTS {push} (
+		id     BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+		job    LONGTEXT CHARACTER SET utf8mb4 NOT NULL,
+		pushed TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3)
+	) ENGINE = InnoDB ROW_FORMAT = DYNAMIC`,
 	`CREATE TABLE IF NOT EXISTS {schema} (version INT NOT NULL PRIMARY KEY) ENGINE = InnoDB`,
 	`INSERT IGNORE INTO {schema} (version) VALUES (1)`,
 }}
@@ -56,6 +61,7 @@ func (dialect) Syntax() sqlstore.Syntax {
 		Migrations: migrations,
 		HasSchema:  `SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = '{schema}'`,
 		Now:        clock,
+		Pushed:     `CAST(UNIX_TIMESTAMP(pushed) * 1000 AS SIGNED)`,
 		Latest:     ` LOCK IN SHARE MODE`,
 		PutRecord:  ` ON DUPLICATE KEY UPDATE value = VALUES(value), written = VALUES(written), rev = rev + VALUES(rev)`,
 	}

@@ -46,6 +46,11 @@ var migrations = [][]string{{
 		rev     bigint NOT NULL,
 		written bigint NOT NULL
 	) WITH (fillfactor = 50)`,
+	`CREATE TABLE IF NOT EXISTS {push} (
+		id     bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+		job    text NOT NULL,
+		pushed bigint NOT NULL DEFAULT ` + clockUp + `
+	) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 5000)`,
 	`INSERT INTO {schema} (version) VALUES (1) ON CONFLICT DO NOTHING`,
 }}
 
@@ -54,6 +59,7 @@ func (dialect) Syntax() sqlstore.Syntax {
 		Migrations: migrations,
 		HasSchema:  `SELECT count(to_regclass('{schema}'))`,
 		Now:        clock,
+		Pushed:     `pushed`,
 		PutRecord:  ` ON CONFLICT (name) DO UPDATE SET value = excluded.value, written = excluded.written, rev = {records}.rev + excluded.rev`,
 		KeepRecord: ` ON CONFLICT (name) DO NOTHING`,
 	}

@@ -24,6 +24,7 @@ func (dialect) Syntax() sqlstore.Syntax {
 		Migrations: migrations,
 		HasSchema:  `SELECT count(*) FROM sqlite_master WHERE name = '{schema}'`,
 		Now:        clock,
+		Pushed:     `pushed`,
 		PutRecord:  ` ON CONFLICT (name) DO UPDATE SET value = excluded.value, written = excluded.written, rev = rev + excluded.rev`,
 		KeepRecord: ` ON CONFLICT (name) DO NOTHING`,
 	}
@@ -50,6 +51,11 @@ var migrations = [][]string{{
 			rev     INTEGER NOT NULL,
 			written INTEGER NOT NULL
 		) STRICT, WITHOUT ROWID`,
+	`CREATE TABLE {push} (
+			id     INTEGER PRIMARY KEY AUTOINCREMENT,
+			job    TEXT NOT NULL,
+			pushed INTEGER NOT NULL DEFAULT (` + clock + `)
+		)`,
 	`INSERT INTO {schema} (version) VALUES (1)`,
 }}
 

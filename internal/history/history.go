@@ -1,0 +1,113 @@
+// Package history keeps samples of all queues for charts, in one record of bounded size. Whoever finds
+// that a sample is due takes it.
+package history
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/internal/job"
+	"github.com/errand/errand/store"
+)
+
+const (
+	recordName = "history"
+	// BacklogPrefix starts the records in which workers report on queues that are kept elsewhere.
+	BacklogPrefix = "backlog/"
+	// Interval is the time between two samples, unless they are slow to take.
+	Interval = 15 * time.Second
+	dayStep  = 10 * time.Minute
+)
+
+// Sample is the state of all queues together at one time.
+type Sample struct {
+	At     int64 `json:"at"`        // in Unix seconds
+	Ready  int   `json:"ready"`     // jobs
+	Waited int64 `json:"waited_ms"` // by the oldest of them
+	Done   int64 `json:"done"`      // jobs that have ever finished
+	Errors int64 `json:"errors"`    // tries that have ever failed
+}
+
+// History is the record.
+type History struct {
+	Hour []Sample      `json:"hour"`
+	Day  []Sample      `json:"day"` // each with the largest backlog and wait since the one before
+	Cost time.Duration `json:"cost"`
+	// Wait is how long until the next sample is due.
+	Wait time.Duration `json:"-"`
+}
+
+// Update reads the history, and first adds a sample if one is due. Counting a long backlog is slow, so
+// samples are spaced out to take at most 1% of the time.
+func Update(ctx context.Context, st store.Store) (h History, err error) {
+	record := store.Record{Name: recordName}
+	records, err := st.Records(ctx, recordName)
+	if err != nil {
+		return h, err
+	} else if len(records) > 0 {
+		record = records[0]
+		_ = json.Unmarshal(record.Value, &h) // one that cannot be read starts afresh
+		if h.Wait = max(Interval, 100*h.Cost) - record.Age(); h.Wait > 0 {
+			return h, nil
+		}
+	}
+	// The write comes first too, so that the other workers, whose turn comes at the same moment, stand back.
+	write := func(rev int64) (bool, error) {
+		value, _ := json.Marshal(h) // these types always encode
+		outcomes, err := st.Apply(ctx, []store.Change{{Writes: []store.Write{{Name: recordName, Value: value, Guarded: true, Rev: rev}}}})
+		return err == nil && !outcomes[0].Stale, err
+	}
+	if won, err := write(record.Rev); !won {
+		return h, err
+	}
+	began := time.Now()
+	sample, err := take(ctx, st)
+	if err == nil {
+		h.add(sample)
+		h.Cost = time.Since(began)
+		_, err = write(record.Rev + 1)
+	}
+	h.Wait = max(Interval, 100*h.Cost)
+	return h, err
+}
+
+func take(ctx context.Context, st store.Store) (Sample, error) {
+	survey, err := st.Lanes(ctx, store.LaneQuery{States: []store.State{store.Waiting, store.Running}, Count: true})
+	counters, countersErr := job.Counters(ctx, st)
+	reports, reportsErr := st.Records(ctx, BacklogPrefix)
+	s := Sample{At: int64(survey.Now) / 1000}
+	for _, lane := range survey.Lanes {
+		if lane.Due > 0 && !job.IsInternal(lane.Name) {
+			s.Ready, s.Waited = s.Ready+lane.Due, max(s.Waited, job.Waited(lane.Head, survey.Now).Milliseconds())
+		}
+	}
+	for _, counter := range counters {
+		if strings.HasPrefix(counter.Name, job.DonePrefix) {
+			s.Done += counter.Rev
+		} else {
+			s.Errors += counter.Rev
+		}
+	}
+	for _, report := range reports {
+		var other Sample
+		if json.Unmarshal(report.Value, &other) == nil && report.Age() < 10*Interval {
+			s.Ready, s.Waited = s.Ready+other.Ready, max(s.Waited, other.Waited)
+		}
+	}
+	return s, cmp.Or(err, countersErr, reportsErr)
+}
+
+func (h *History) add(s Sample) {
+	since := func(samples []Sample, d time.Duration) []Sample {
+		return slices.DeleteFunc(samples, func(old Sample) bool { return old.At < s.At-int64(d.Seconds()) || old.At >= s.At })
+	}
+	h.Hour, h.Day = append(since(h.Hour, time.Hour), s), since(h.Day, 24*time.Hour)
+	if last, step := len(h.Day)-1, int64(dayStep.Seconds()); last > 0 && h.Day[last].At/step == s.At/step {
+		s.Ready, s.Waited, h.Day = max(s.Ready, h.Day[last].Ready), max(s.Waited, h.Day[last].Waited), h.Day[:last]
+	}
+	h.Day = append(h.Day, s)
+}

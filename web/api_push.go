@@ -1,0 +1,182 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/errand/errand"
+	"github.com/errand/errand/internal/parse"
+)
+
+// MaxList is the most jobs in one push.
+const MaxList = 10_000
+
+// pusher honours the header Idempotency-Key.
+func (s *site) pusher(r *http.Request) (errand.Pusher, error) {
+	keys := r.Header["Idempotency-Key"]
+	if keys == nil {
+		return s.client, nil
+	}
+	key := strings.Trim(keys[0], `"`)
+	if (&errand.Request{Task: key}).Validate() != nil {
+		return nil, bad(errors.New("the Idempotency-Key must have 1 to 255 bytes of text"))
+	}
+	return s.client.Once(key), nil
+}
+
+// request reads one job. own has what the path says of it.
+func (s *site) request(r *http.Request, data []byte, own errand.Fields) (request errand.Request, err error) {
+	fields, err := errand.DecodeFields(data)
+	switch {
+	case err != nil:
+		return request, bad(errors.New(strings.TrimSuffix(err.Error(), "; write one JSON object a line")))
+	case own.Task != "" && (fields.Task != "" || fields.Debounce != "") || own.Key != "" && (fields.Key != "" || fields.Group != ""):
+		return request, bad(errors.New(`the fields "task" and "debounce", and for a timer "key" and "group", have no place here`))
+	}
+	fields.Task, fields.Key = cmp.Or(own.Task, fields.Task), cmp.Or(own.Key, fields.Key)
+	trace := r.Header.Get("Traceparent")
+	if request, err = fields.Request(errand.Request{Trace: trace[:min(len(trace), 55)]}); err != nil {
+		return request, bad(err)
+	} else if len(request.Payload) > errand.MaxPayload {
+		return request, problem{request.Validate(), http.StatusRequestEntityTooLarge}
+	}
+	return request, bad(request.Validate())
+}
+
+func (s *site) requests(r *http.Request, list []json.RawMessage) ([]errand.Request, error) {
+	requests := make([]errand.Request, len(list))
+	for i, data := range list {
+		var err error
+		if requests[i], err = s.request(r, data, errand.Fields{}); err != nil && len(list) > 1 {
+			return nil, fmt.Errorf("job %d of %d: %w", i+1, len(list), err)
+		} else if err != nil {
+			return nil, err
+		}
+		s.route(&requests[i])
+	}
+	return requests, nil
+}
+
+func (s *site) route(request *errand.Request) {
+	if s.Route != nil {
+		s.Route(request)
+	}
+}
+
+func (s *site) pushJobs(r *http.Request) (int, any, error) {
+	to, keyErr := s.pusher(r)
+	wait, waitErr := waitOf(r)
+	body, err := readBody(r)
+	list, isList := []json.RawMessage{body}, bytes.HasPrefix(body, []byte("["))
+	if err = cmp.Or(err, keyErr, waitErr); err == nil && isList {
+		if list = nil; json.Unmarshal(body, &list) != nil {
+			err = bad(errors.New("the body is not valid JSON"))
+		} else if len(list) > MaxList || wait > 0 {
+			err = bad(errors.New("a list may have 10,000 jobs, and cannot be waited for"))
+		}
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	requests, err := s.requests(r, list)
+	if err != nil {
+		return 0, nil, err
+	} else if wait > 0 {
+		requests[0].Keep = cmp.Or(requests[0].Keep, time.Hour)
+	}
+	receipts, err := to.Push(r.Context(), requests...)
+	switch {
+	case err != nil || isList:
+		return http.StatusCreated, append([]errand.Receipt{}, receipts...), err
+	case wait > 0:
+		return s.await(r, receipts[0].ID, wait)
+	case receipts[0].Duplicate:
+		return http.StatusOK, receipts[0], nil
+	}
+	return http.StatusCreated, receipts[0], nil
+}
+
+// single reads the job of an event or a timer, whose body may be empty.
+func (s *site) single(r *http.Request, own errand.Fields) (errand.Pusher, errand.Request, error) {
+	to, keyErr := s.pusher(r)
+	body, err := readBody(r)
+	if len(body) == 0 {
+		body = []byte("{}")
+	}
+	request, bodyErr := s.request(r, body, own)
+	return to, request, cmp.Or(err, keyErr, bodyErr)
+}
+
+func (s *site) emit(r *http.Request) (int, any, error) {
+	to, request, err := s.single(r, errand.Fields{Task: r.PathValue("event")})
+	if err != nil {
+		return 0, nil, err
+	}
+	receipts, err := errand.NewEvent[json.RawMessage](request.Task).Emit(r.Context(), to, request.Payload, request.Options()...)
+	return http.StatusCreated, append([]errand.Receipt{}, receipts...), err
+}
+
+func timerOf(r *http.Request) (*errand.Timer[json.RawMessage], string, error) {
+	named := errand.Request{Task: r.PathValue("task"), Key: r.PathValue("key")}
+	return errand.NewTimer[json.RawMessage](named.Task), named.Key, bad(named.Validate())
+}
+
+func (s *site) setTimer(r *http.Request) (int, any, error) {
+	timer, key, _ := timerOf(r) // the request has the same faults
+	to, request, err := s.single(r, errand.Fields{Task: timer.Task().Name(), Key: key})
+	if err == nil && request.After == 0 && request.At.IsZero() {
+		err = bad(errors.New(`a timer needs "in" or "at"`))
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	s.route(&request)
+	moved, err := timer.Set(r.Context(), to, key, request.After, request.Payload, request.Options()...)
+	return http.StatusOK, map[string]bool{"moved": moved}, err
+}
+
+func (s *site) cancelTimer(r *http.Request) (int, any, error) {
+	timer, key, err := timerOf(r)
+	to, keyErr := s.pusher(r)
+	if err = cmp.Or(err, keyErr); err != nil {
+		return 0, nil, err
+	}
+	cancelled, err := timer.Cancel(r.Context(), to, key)
+	return http.StatusOK, map[string]bool{"cancelled": cancelled}, err
+}
+
+func (s *site) pushWorkflow(r *http.Request) (int, any, error) {
+	var body struct {
+		Name   string `json:"name"`
+		Cancel bool   `json:"cancel_on_failure"`
+		Keep   string `json:"keep"`
+		Steps  []struct {
+			Name  string            `json:"name"`
+			Needs []string          `json:"needs"`
+			Jobs  []json.RawMessage `json:"jobs"`
+		} `json:"steps"`
+	}
+	to, keyErr := s.pusher(r)
+	err := cmp.Or(decode(r, &body), keyErr)
+	w := errand.Workflow{Name: body.Name, CancelOnFailure: body.Cancel}
+	if err == nil && body.Keep != "" {
+		w.Keep, err = parse.Duration(body.Keep)
+	}
+	for _, step := range body.Steps {
+		jobs, stepErr := s.requests(r, step.Jobs)
+		if w.Steps = append(w.Steps, errand.WorkflowStep{Name: step.Name, Needs: step.Needs, Jobs: jobs}); stepErr != nil {
+			err = cmp.Or(err, fmt.Errorf("step %.60q: %w", step.Name, stepErr))
+		}
+	}
+	if err = cmp.Or(err, w.Validate()); err != nil {
+		return 0, nil, bad(err)
+	}
+	id, err := w.Push(r.Context(), to)
+	return http.StatusCreated, map[string]string{"id": id}, err
+}
