@@ -82,6 +82,17 @@ func readDuration(field, text string, into *time.Duration) (err error) {
 	return nil
 }
 
+// label is a string that may also be written as a whole number, as IDs often are.
+type label string
+
+func (l *label) UnmarshalJSON(data []byte) error {
+	if len(bytes.TrimLeft(data, "0123456789")) > 0 {
+		return json.Unmarshal(data, (*string)(l))
+	}
+	*l = label(data)
+	return nil
+}
+
 // DecodeFields reads one job's object, and refuses unknown fields.
 func DecodeFields(data []byte) (f Fields, err error) {
 	if !utf8.Valid(data) {
@@ -89,8 +100,17 @@ func DecodeFields(data []byte) (f Fields, err error) {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&f)
+	err = decoder.Decode(&struct {
+		*Fields
+		Key       *label `json:"key"`
+		Tenant    *label `json:"tenant"`
+		Partition *label `json:"partition"`
+		Group     *label `json:"group"`
+	}{&f, (*label)(&f.Key), (*label)(&f.Tenant), (*label)(&f.Partition), (*label)(&f.Group)})
 	mismatch, _ := errors.AsType[*json.UnmarshalTypeError](err)
+	if mismatch != nil {
+		mismatch.Field = strings.TrimPrefix(mismatch.Field, "Fields.")
+	}
 	switch {
 	case err == nil && len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0:
 		return f, fmt.Errorf("%.30q follows the job; write one JSON object a line", data[decoder.InputOffset():])

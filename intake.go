@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+	"unicode/utf8"
 
 	"github.com/errand/errand/internal/control"
 	"github.com/errand/errand/internal/job"
@@ -59,8 +60,15 @@ func fromRows(rows []store.Pushed) store.Change {
 			continue
 		}
 		failed := job.Job{Stored: store.Job{ID: job.NewID()}, Lane: job.Corrupt}
-		failed.Stored.Payload, _ = json.Marshal(string(row.Job[:min(len(row.Job), 256<<10)])) // a string always encodes
-		failed.Fail(row.At, "this row of the table for pushes is no job: "+err.Error())
+		cause := "this row of the table for pushes is no job; insert it again, corrected: " + err.Error()
+		if failed.Stored.Payload = row.Job; len(row.Job) > MaxPayload || !utf8.Valid(row.Job) || !json.Valid(row.Job) {
+			const most = 2 << 20                                                               // which fits however it is escaped
+			failed.Stored.Payload, _ = json.Marshal(string(row.Job[:min(len(row.Job), most)])) // a string always encodes
+			if len(row.Job) > most {
+				cause += "; only its first 2 MiB are kept"
+			}
+		}
+		failed.Fail(row.At, cause)
 		*r, inserts[i] = Request{}, failed.Insert(store.Failed, store.When{})
 	}
 	return debounced(requests, inserts)

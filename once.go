@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -20,12 +19,14 @@ var ErrKeyReused = errors.New("the idempotency key has been used for something e
 
 // Once returns a pusher for one push, emit or change of a timer, that may be sent any number of times. For
 // 24 hours, another with the same key does nothing, also after its jobs have finished. Its receipts have
-// the first one's IDs, and say Duplicate.
-func (c *Client) Once(key string) Pusher { return once{c, key} }
+// the first one's IDs, and say Duplicate. request is what was asked for, in any form: the key is refused
+// with another.
+func (c *Client) Once(key string, request []byte) Pusher { return once{c, key, sha256.Sum256(request)} }
 
 type once struct {
 	*Client
-	key string
+	key    string
+	digest [sha256.Size]byte
 }
 
 func (o once) Push(ctx context.Context, requests ...Request) ([]Receipt, error) {
@@ -39,15 +40,13 @@ type memo struct {
 	Evicted bool     `json:"evicted,omitempty"`
 }
 
-func newMemo(change store.Change, outcome store.Outcome) (m memo) {
-	digest := sha256.New()
-	_, _ = fmt.Fprintf(digest, "%q", change.Evicts) // it never fails
+func (o once) memo(change store.Change, outcome store.Outcome) []byte {
+	m := memo{Digest: o.digest[:], Evicted: len(change.Evicts) > 0 && slices.Contains(outcome.Evicted, change.Evicts[0])}
 	for _, in := range change.Inserts {
-		_, _ = fmt.Fprintf(digest, "%q %q %d:%s", in.Lane, in.Key, len(in.Payload), in.Payload)
 		m.IDs = append(m.IDs, cmp.Or(outcome.Holders[in.ID], in.ID))
 	}
-	m.Digest, m.Evicted = digest.Sum(nil), len(change.Evicts) > 0 && slices.Contains(outcome.Evicted, change.Evicts[0])
-	return m
+	encoded, _ := json.Marshal(m) // these types always encode
+	return encoded
 }
 
 // apply first inserts the row, and then gives it the key in the same step as the change. Unlike an
@@ -61,35 +60,36 @@ func (o once) apply(ctx context.Context, change store.Change) (store.Outcome, er
 	if err != nil {
 		return store.Outcome{}, err
 	}
-	m, take := newMemo(change, store.Outcome{}), row.Move(store.Done, store.After(24*time.Hour))
-	take.Key = "\x00once\x00" + o.key
-	take.Meta, _ = json.Marshal(m) // these types always encode
+	take := row.Move(store.Done, store.After(24*time.Hour))
+	take.Key, take.Meta = "\x00once\x00"+o.key, o.memo(change, store.Outcome{})
 	outcome, err := o.keyed.Apply(ctx, store.Change{Edits: []store.Edit{take}, Evicts: change.Evicts, Inserts: change.Inserts})
 	if err != nil {
 		return outcome, err
 	} else if outcome.Stale {
-		return o.recall(ctx, take.Key, change, m)
+		return o.recall(ctx, take.Key, change)
 	}
 	if outcome.Holders != nil || outcome.Evicted != nil {
 		row = take.Result()
 		amend := row.Renew(take.Due)
-		amend.Meta, _ = json.Marshal(newMemo(change, outcome))
+		amend.Meta = o.memo(change, outcome)
 		_, _ = o.plain.Apply(ctx, store.Change{Edits: []store.Edit{amend}}) // only a repeat's receipts depend on it
 	}
 	return outcome, nil
 }
 
-func (o once) recall(ctx context.Context, key string, change store.Change, m memo) (outcome store.Outcome, err error) {
+func (o once) recall(ctx context.Context, key string, change store.Change) (outcome store.Outcome, err error) {
 	var first memo
 	rows, err := o.store.Find(ctx, store.Lookup{Keys: []string{key}})
 	if len(rows) == 0 || err != nil {
 		return store.Outcome{Stale: true}, err
-	} else if json.Unmarshal(rows[0].Meta, &first) != nil || !bytes.Equal(first.Digest, m.Digest) {
+	} else if json.Unmarshal(rows[0].Meta, &first) != nil || !bytes.Equal(first.Digest, o.digest[:]) {
 		return outcome, ErrKeyReused
 	}
 	outcome.Holders = map[string]string{}
 	for i, in := range change.Inserts {
-		outcome.Holders[in.ID] = first.IDs[i]
+		if outcome.Holders[in.ID] = ""; i < len(first.IDs) { // an event may have gained listeners
+			outcome.Holders[in.ID] = first.IDs[i]
+		}
 	}
 	if first.Evicted {
 		outcome.Evicted = change.Evicts

@@ -101,7 +101,10 @@ func (t transaction) apply(ctx context.Context, change store.Change) (store.Outc
 }
 
 func push(ctx context.Context, to Pusher, requests []Request, validate func(*Request) error) ([]Receipt, error) {
-	if len(requests) == 0 {
+	if o, remembers := to.(once); len(requests) == 0 && remembers {
+		_, err := applyFresh(ctx, o, store.Change{})
+		return nil, err
+	} else if len(requests) == 0 {
 		return nil, nil
 	}
 	inserts, trace := make([]store.Insert, len(requests)), to.client().traceOf(ctx)
@@ -122,7 +125,7 @@ func push(ctx context.Context, to Pusher, requests []Request, validate func(*Req
 			receipts[i] = Receipt{ID: holder, Duplicate: true}
 		}
 	}
-	return receipts, nil
+	return slices.DeleteFunc(receipts, func(r Receipt) bool { return r.ID == "" }), nil
 }
 
 // applyFresh sends a change again that has shared its commit with another change of the same timer.

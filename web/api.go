@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/errand/errand"
@@ -67,14 +70,45 @@ const MaxBody = errand.MaxPayload + 1<<20
 
 var errTooLarge = problem{errors.New("the body is past the limit of 17 MiB"), http.StatusRequestEntityTooLarge}
 
-func (s *site) api(serve serve) http.Handler {
+// checkQuery refuses what would otherwise be passed over, since a filter that is dropped matches everything.
+func (e endpoint) checkQuery(r *http.Request) error {
+	if e.needs == Manage && r.ContentLength > 2 { // some clients always send {}
+		return errors.New("this call takes no body; a filter goes in the address")
+	} else if r.URL.RawQuery == "" {
+		return nil
+	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	for name, values := range query {
+		if !slices.Contains(parameters[e.method+" "+e.path], name) {
+			return fmt.Errorf("there is no parameter %.40q", name)
+		} else if len(values) > 1 {
+			return fmt.Errorf("the parameter %.40q is given twice", name)
+		} else if values[0] == "" && e.needs == Manage { // as from a variable that was not set
+			return fmt.Errorf("the parameter %.40q is empty", name)
+		}
+	}
+	return err
+}
+
+var parameters = func() map[string][]string {
+	filter := strings.Fields("state queue task key tenant group cause timers")
+	all := append(slices.Clone(filter), "all")
+	return map[string][]string{
+		"POST jobs": {"wait"}, "GET jobs/{id}": {"wait"}, "GET jobs": append(filter, "cursor", "limit"),
+		"POST jobs/retry": all, "POST jobs/cancel": all, "POST jobs/delete": all,
+	}
+}()
+
+func (s *site) api(e endpoint) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var status int
 		var body any
 		var err error = errTooLarge
 		began := time.Now()
 		if r.Body = http.MaxBytesReader(w, r.Body, MaxBody); r.ContentLength <= MaxBody {
-			status, body, err = serve(r)
+			if err = bad(e.checkQuery(r)); err == nil {
+				status, body, err = e.serve(r)
+			}
 		}
 		if time.Since(began) > s.patience/2 { // the time was the server's, not the client's
 			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(s.patience))
@@ -143,14 +177,13 @@ func readBody(r *http.Request) ([]byte, error) {
 }
 
 // decode reads a body with no other fields than those of into.
-func decode(r *http.Request, into any) error {
-	body, err := readBody(r)
-	if err != nil {
-		return err
-	}
+func decode(body []byte, into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(into); err == nil && int(decoder.InputOffset()) < len(body) {
+	err := decoder.Decode(into)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("it is not valid JSON at byte %d: %w", syntax.Offset, err)
+	} else if err == nil && int(decoder.InputOffset()) < len(body) {
 		err = errors.New("something follows its end")
 	}
 	if err != nil {

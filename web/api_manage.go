@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/errand/errand"
 )
@@ -29,20 +30,14 @@ func about[T any](part string, read func(context.Context, string) (T, error)) se
 	}
 }
 
-// filterOf refuses an unknown parameter, which would otherwise match everything.
-func filterOf(query url.Values, others ...string) (f errand.Filter, err error) {
-	fields := map[string]*string{
-		"state": (*string)(&f.State), "queue": &f.Queue, "task": &f.Task, "key": &f.Key, "tenant": &f.Tenant, "group": &f.Group, "cause": &f.Cause,
+func filterOf(query url.Values) (f errand.Filter, err error) {
+	get := query.Get
+	f = errand.Filter{
+		State: errand.State(get("state")), Queue: get("queue"), Task: get("task"), Key: get("key"),
+		Tenant: get("tenant"), Group: get("group"), Cause: get("cause"), Timers: query.Has("timers"),
 	}
-	for name := range query {
-		switch field := fields[name]; {
-		case field != nil:
-			*field = query.Get(name)
-		case name == "timers":
-			f.Timers = query.Get(name) != "false"
-		case !slices.Contains(others, name):
-			return f, bad(fmt.Errorf("there is no parameter %.40q", name))
-		}
+	if f.Timers && !strings.EqualFold(get("timers"), "true") {
+		err = bad(errors.New("timers can only be true; without it, timers match like other jobs"))
 	}
 	if f.State != "" && !slices.Contains(errand.States(), f.State) {
 		err = bad(fmt.Errorf("state %.40q is none of %v", f.State, errand.States()))
@@ -52,7 +47,7 @@ func filterOf(query url.Values, others ...string) (f errand.Filter, err error) {
 
 func (s *site) listJobs(r *http.Request) (int, any, error) {
 	query := r.URL.Query()
-	filter, err := filterOf(query, "cursor", "limit")
+	filter, err := filterOf(query)
 	limit, limitErr := strconv.Atoi(cmp.Or(query.Get("limit"), "100"))
 	if limitErr != nil || limit < 1 || limit > 1000 {
 		err = bad(errors.New("limit must be from 1 to 1000"))
@@ -98,17 +93,12 @@ func (s *site) act(part string, do func(context.Context, string) error) serve {
 
 func (s *site) actOnAll(do func(context.Context, errand.Filter, func(int)) (int, error)) serve {
 	return func(r *http.Request) (int, any, error) {
-		query, queryErr := url.ParseQuery(r.URL.RawQuery)
-		filter, err := filterOf(query, "all")
-		for name := range query { // as from a variable that was not set
-			if query.Get(name) == "" {
-				err = fmt.Errorf("the parameter %.40q is empty", name)
-			}
-		}
+		query := r.URL.Query()
+		filter, err := filterOf(query)
 		if err == nil && filter == (errand.Filter{}) && query.Get("all") != "true" {
 			err = errors.New("give a filter, or all=true")
 		}
-		if err = cmp.Or(queryErr, err); err != nil {
+		if err != nil {
 			return 0, nil, bad(err)
 		}
 		defer s.changed()
@@ -123,8 +113,8 @@ func one(send func(context.Context, ...string) (*errand.Command, error)) func(co
 
 func (s *site) direct(send func(context.Context, string) (*errand.Command, error)) serve {
 	return s.act("name", func(ctx context.Context, name string) error {
-		if err := (&errand.Request{Task: name}).Validate(); err != nil {
-			return bad(errors.Unwrap(err))
+		if (&errand.Request{Task: name}).Validate() != nil {
+			return bad(errors.New("the name must have 1 to 255 bytes of text"))
 		}
 		_, err := send(ctx, name)
 		return err

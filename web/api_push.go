@@ -18,7 +18,7 @@ import (
 const MaxList = 10_000
 
 // pusher honours the header Idempotency-Key.
-func (s *site) pusher(r *http.Request) (errand.Pusher, error) {
+func (s *site) pusher(r *http.Request, body []byte) (errand.Pusher, error) {
 	keys := r.Header["Idempotency-Key"]
 	if keys == nil {
 		return s.client, nil
@@ -27,7 +27,7 @@ func (s *site) pusher(r *http.Request) (errand.Pusher, error) {
 	if (&errand.Request{Task: key}).Validate() != nil {
 		return nil, bad(errors.New("the Idempotency-Key must have 1 to 255 bytes of text"))
 	}
-	return s.client.Once(key), nil
+	return s.client.Once(key, append([]byte(r.Method+r.URL.Path+"\n"), body...)), nil
 }
 
 // request reads one job. own has what the path says of it.
@@ -35,9 +35,12 @@ func (s *site) request(r *http.Request, data []byte, own errand.Fields) (request
 	fields, err := errand.DecodeFields(data)
 	switch {
 	case err != nil:
-		return request, bad(errors.New(strings.TrimSuffix(err.Error(), "; write one JSON object a line")))
+		message := strings.TrimSuffix(err.Error(), "; write one JSON object a line")
+		return request, bad(errors.New(strings.Replace(message, "; the fields are", `; your data goes under "payload", and a job's fields are`, 1)))
 	case own.Task != "" && (fields.Task != "" || fields.Debounce != "") || own.Key != "" && (fields.Key != "" || fields.Group != ""):
 		return request, bad(errors.New(`the fields "task" and "debounce", and for a timer "key" and "group", have no place here`))
+	case own.Key != "" && fields.In+fields.At == "":
+		return request, bad(errors.New(`a timer needs "in" or "at"`))
 	}
 	fields.Task, fields.Key = cmp.Or(own.Task, fields.Task), cmp.Or(own.Key, fields.Key)
 	trace := r.Header.Get("Traceparent")
@@ -70,15 +73,16 @@ func (s *site) route(request *errand.Request) {
 }
 
 func (s *site) pushJobs(r *http.Request) (int, any, error) {
-	to, keyErr := s.pusher(r)
-	wait, waitErr := waitOf(r)
 	body, err := readBody(r)
+	to, keyErr := s.pusher(r, body)
+	wait, waitErr := waitOf(r)
 	list, isList := []json.RawMessage{body}, bytes.HasPrefix(body, []byte("["))
 	if err = cmp.Or(err, keyErr, waitErr); err == nil && isList {
-		if list = nil; json.Unmarshal(body, &list) != nil {
-			err = bad(errors.New("the body is not valid JSON"))
-		} else if len(list) > MaxList || wait > 0 {
-			err = bad(errors.New("a list may have 10,000 jobs, and cannot be waited for"))
+		list = nil
+		if err = decode(body, &list); len(list) > MaxList {
+			err = bad(errors.New("the list is past the limit of 10,000 jobs"))
+		} else if wait > 0 {
+			err = bad(errors.New("a list cannot be waited for"))
 		}
 	}
 	if err != nil {
@@ -94,8 +98,17 @@ func (s *site) pushJobs(r *http.Request) (int, any, error) {
 	switch {
 	case err != nil || isList:
 		return http.StatusCreated, append([]errand.Receipt{}, receipts...), err
+	case receipts[0].Duplicate && requests[0].Key != "" && accessOf(r)&Read == 0: // the job may be another caller's
+		return http.StatusOK, receipts[0], nil
 	case wait > 0:
-		return s.await(r, receipts[0].ID, wait)
+		// The push has taken effect, so no answer may invite a repeat.
+		status, j, err := s.await(r, receipts[0].ID, wait)
+		if errors.Is(err, errand.ErrNotFound) {
+			return http.StatusOK, receipts[0], nil
+		} else if err != nil {
+			return http.StatusAccepted, receipts[0], nil
+		}
+		return status, j, nil
 	case receipts[0].Duplicate:
 		return http.StatusOK, receipts[0], nil
 	}
@@ -104,8 +117,8 @@ func (s *site) pushJobs(r *http.Request) (int, any, error) {
 
 // single reads the job of an event or a timer, whose body may be empty.
 func (s *site) single(r *http.Request, own errand.Fields) (errand.Pusher, errand.Request, error) {
-	to, keyErr := s.pusher(r)
 	body, err := readBody(r)
+	to, keyErr := s.pusher(r, body)
 	if len(body) == 0 {
 		body = []byte("{}")
 	}
@@ -130,9 +143,6 @@ func timerOf(r *http.Request) (*errand.Timer[json.RawMessage], string, error) {
 func (s *site) setTimer(r *http.Request) (int, any, error) {
 	timer, key, _ := timerOf(r) // the request has the same faults
 	to, request, err := s.single(r, errand.Fields{Task: timer.Task().Name(), Key: key})
-	if err == nil && request.After == 0 && request.At.IsZero() {
-		err = bad(errors.New(`a timer needs "in" or "at"`))
-	}
 	if err != nil {
 		return 0, nil, err
 	}
@@ -143,7 +153,7 @@ func (s *site) setTimer(r *http.Request) (int, any, error) {
 
 func (s *site) cancelTimer(r *http.Request) (int, any, error) {
 	timer, key, err := timerOf(r)
-	to, keyErr := s.pusher(r)
+	to, keyErr := s.pusher(r, nil)
 	if err = cmp.Or(err, keyErr); err != nil {
 		return 0, nil, err
 	}
@@ -162,8 +172,9 @@ func (s *site) pushWorkflow(r *http.Request) (int, any, error) {
 			Jobs  []json.RawMessage `json:"jobs"`
 		} `json:"steps"`
 	}
-	to, keyErr := s.pusher(r)
-	err := cmp.Or(decode(r, &body), keyErr)
+	data, err := readBody(r)
+	to, keyErr := s.pusher(r, data)
+	err = cmp.Or(err, decode(data, &body), keyErr)
 	w := errand.Workflow{Name: body.Name, CancelOnFailure: body.Cancel}
 	if err == nil && body.Keep != "" {
 		w.Keep, err = parse.Duration(body.Keep)

@@ -113,7 +113,7 @@ func (g *guard) authenticate(w http.ResponseWriter, r *http.Request) (access Acc
 		access |= kind * Access(subtle.ConstantTimeCompare(digest[:], known[:]))
 	}
 	switch {
-	case given && !g.guesses.allow(r.RemoteAddr, access != 0):
+	case given && !g.guesses.allow(r.RemoteAddr, digest, access != 0):
 		w.Header().Set("Retry-After", "2")
 		refuse(w, http.StatusTooManyRequests, "there have been too many wrong credentials from this address")
 		return 0
@@ -125,15 +125,21 @@ func (g *guard) authenticate(w http.ResponseWriter, r *http.Request) (access Acc
 }
 
 // guesses lets an address be wrong ten times, and then once every two seconds. Meanwhile a right
-// credential is refused too, or the answer would still tell.
+// credential is refused too, or the answer would still tell. The same wrong one counts once, so that a
+// client with an old token locks nobody out.
 type guesses struct {
 	mu    sync.Mutex
-	wrong map[netip.Prefix]*rate.Limiter
+	wrong map[netip.Prefix]*guesser
+}
+
+type guesser struct {
+	*rate.Limiter
+	latest [][sha256.Size]byte
 }
 
 const maxGuessers = 10_000
 
-func (g *guesses) allow(remote string, right bool) bool {
+func (g *guesses) allow(remote string, digest [sha256.Size]byte, right bool) bool {
 	address, _ := netip.ParseAddrPort(remote) // those that are none count as one
 	ip := address.Addr().Unmap()
 	network, _ := ip.Prefix(min(ip.BitLen(), 64))
@@ -145,10 +151,16 @@ func (g *guesses) allow(remote string, right bool) bool {
 	}
 	if limiter == nil {
 		if g.wrong == nil || len(g.wrong) >= maxGuessers {
-			g.wrong = map[netip.Prefix]*rate.Limiter{}
+			g.wrong = map[netip.Prefix]*guesser{}
 		}
-		limiter = rate.NewLimiter(0.5, 10)
+		limiter = &guesser{Limiter: rate.NewLimiter(0.5, 10)}
 		g.wrong[network] = limiter
 	}
-	return limiter.Allow()
+	if slices.Contains(limiter.latest, digest) {
+		return true
+	} else if !limiter.Allow() {
+		return false
+	}
+	limiter.latest = append(limiter.latest[max(len(limiter.latest)-7, 0):], digest)
+	return true
 }

@@ -21,12 +21,14 @@ paths:
               oneOf: [$ref: "#/components/schemas/Fields", {type: array, items: {$ref: "#/components/schemas/Fields"}}]
       responses:
         "200":
-          description: The job was there already or, with `wait`, has ended.
+          description: The job was there already or, with `wait`, has ended. One that is gone, or may not be read, has only a receipt.
           content: {application/json: {schema: {oneOf: [$ref: "#/components/schemas/Receipt", $ref: "#/components/schemas/Job"]}}}
         "201":
           description: A receipt, or one for each job of the list.
           content: {application/json: {schema: {oneOf: [$ref: "#/components/schemas/Receipt", $ref: "#/components/schemas/Receipts"]}}}
-        "202": {$ref: "#/components/responses/Waiting"}
+        "202":
+          description: "With `wait`: the job, which has not ended yet, or its receipt if the store has gone away since the push."
+          content: {application/json: {schema: {oneOf: [$ref: "#/components/schemas/Receipt", $ref: "#/components/schemas/Job"]}}}
         default: &error {$ref: "#/components/responses/Error"}
     get:
       summary: List jobs. A page can be short or empty, and is the last only if `next` is empty.
@@ -38,7 +40,7 @@ paths:
         - &key {name: key, in: query, schema: {type: string}}
         - &group {name: group, in: query, schema: {type: string}}
         - &cause {name: cause, in: query, schema: {type: string}, description: As /failures gives it.}
-        - &timers {name: timers, in: query, schema: {type: boolean}, description: Only timers that have not fired.}
+        - &timers {name: timers, in: query, schema: {type: boolean, enum: [true]}, description: Only timers that have not fired.}
         - {name: cursor, in: query, schema: {type: string}, description: The `next` of the page before.}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
       responses:

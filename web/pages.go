@@ -135,7 +135,7 @@ func (jobsPage) Own(j *errand.Job) bool { return !strings.Contains(j.ID, ":") }
 func (s *site) jobsPage(timers bool) func(*http.Request) (jobsPage, error) {
 	return func(r *http.Request) (p jobsPage, err error) {
 		query := r.URL.Query()
-		if p.Filter, err = filterOf(query, "cursor"); err != nil {
+		if p.Filter, err = filterOf(query); err != nil {
 			return p, err
 		}
 		p.Timers, p.Path, p.Later = timers, map[bool]string{false: "jobs", true: "timers"}[timers], query.Has("cursor")

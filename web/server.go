@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -37,6 +38,9 @@ func (s Server) Check() error {
 		return errors.New("HTTPS needs both a certificate and its key")
 	case s.Token+s.ReadToken+s.PushToken == "" && s.Authorize == nil && (!isLoopback(host) || s.Hosts != nil):
 		return fmt.Errorf("other machines could reach %s, so it needs a token or password", cmp.Or(s.Listen, DefaultAddress))
+	}
+	if _, err := tls.LoadX509KeyPair(s.Cert, s.Key); s.Cert != "" && err != nil {
+		return fmt.Errorf("the certificate and its key: %w", err)
 	}
 	seen := map[string]bool{}
 	for _, token := range []string{s.Token, s.ReadToken, s.PushToken} {

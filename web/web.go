@@ -76,8 +76,11 @@ func New(c *errand.Client, o Options) http.Handler { return newSite(c, o).guard(
 func newSite(c *errand.Client, o Options) *site {
 	s := &site{Options: o, view: newView(c, o.Elsewhere), mux: http.NewServeMux(), closing: context.Background(), patience: time.Minute}
 	for _, e := range s.endpoints() {
-		s.handle(e.method+" /api/v1/"+e.path, e.needs, s.api(e.serve))
+		s.handle(e.method+" /api/v1/"+e.path, e.needs, s.api(e))
 	}
+	s.mux.HandleFunc("/api/", func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, http.StatusNotFound, "api/v1/openapi.yaml has no call with that method and path; a slash in a name is written %2F")
+	})
 	for path, page := range s.pages() {
 		s.handle("GET /"+path, Read, page)
 	}

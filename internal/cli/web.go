@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -34,9 +33,7 @@ loopback it needs a token. A browser gives it as the password, with any user nam
 				return err
 			}
 			s.Listen, s.Cert, s.Key = cmp.Or(given.Listen, s.Listen), cmp.Or(given.Cert, s.Cert), cmp.Or(given.Key, s.Key)
-			s.Token = cmp.Or(given.Token, os.Getenv("ERRAND_WEB_TOKEN"), s.Token)
-			s.ReadToken = cmp.Or(given.ReadToken, os.Getenv("ERRAND_WEB_READ_TOKEN"), s.ReadToken)
-			s.PushToken = cmp.Or(given.PushToken, os.Getenv("ERRAND_WEB_PUSH_TOKEN"), s.PushToken)
+			s.Token, s.ReadToken, s.PushToken = cmp.Or(given.Token, s.Token), cmp.Or(given.ReadToken, s.ReadToken), cmp.Or(given.PushToken, s.PushToken)
 			s.Hosts, s.Log = append(s.Hosts, given.Hosts...), logger()
 			if err := s.Check(); err != nil {
 				return usageError{err}

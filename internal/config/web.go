@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/errand/errand/web"
@@ -27,10 +28,25 @@ func readWeb(top *table) (*table, web.Server) {
 		return ""
 	}
 	s := web.Server{Listen: t.text("listen"), Cert: file("cert"), Key: file("key")}
-	s.Token, s.ReadToken, s.PushToken = cmp.Or(t.text("token"), t.text("password")), t.text("read_token"), t.text("push_token")
+	secret := func(key string) string {
+		_, given := t.written(key)
+		text := t.text(key)
+		if given && text == "" && !t.faulty {
+			t.fail(key, errors.New("it is empty; give it a value, or leave it out"))
+		}
+		return text
+	}
+	s.Token, s.ReadToken, s.PushToken = cmp.Or(secret("token"), secret("password")), secret("read_token"), secret("push_token")
 	s.Hosts = parsed(t, "hosts", nil, listOf(trimmed))
 	t.finish()
 	return t, s
+}
+
+// takeTokens lets the environment come before the file.
+func takeTokens(s *web.Server) {
+	s.Token = cmp.Or(os.Getenv("ERRAND_WEB_TOKEN"), s.Token)
+	s.ReadToken = cmp.Or(os.Getenv("ERRAND_WEB_READ_TOKEN"), s.ReadToken)
+	s.PushToken = cmp.Or(os.Getenv("ERRAND_WEB_PUSH_TOKEN"), s.PushToken)
 }
 
 func (r *reader) web(top *table) {
@@ -38,11 +54,10 @@ func (r *reader) web(top *table) {
 	if t == nil {
 		return
 	}
-	if !t.faulty {
+	if takeTokens(&s); !t.faulty {
 		t.fail("", s.Check())
 	}
-	outline := outlineOf(top)
-	r.WebDigest, s.Route = fmt.Sprint(s, outline.tasks), outline.Route
+	r.WebDigest, s.Route = fmt.Sprint(s), outlineOf(top).Route
 	r.Web, r.Counts["web"] = &s, 1
 }
 
@@ -54,6 +69,7 @@ func (o Outline) Web() (s web.Server, err error) {
 			err = o.top.doc.err()
 		}
 	}
+	takeTokens(&s)
 	s.Route = o.Route
 	return s, err
 }

@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/errand/errand"
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/supervise"
 	"github.com/errand/errand/internal/wake"
@@ -37,6 +39,7 @@ type Up struct {
 	work       *generation
 	php        map[string]*phpWorker
 	webDigest  string
+	webRoute   atomic.Pointer[func(*errand.Request)]
 	stopWeb    context.CancelFunc
 	working    sync.WaitGroup
 

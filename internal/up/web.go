@@ -23,6 +23,9 @@ func ServeWeb(ctx context.Context, s web.Server, st store.Store) error {
 // replaceWeb serves the file's [web], unless the same is being served. The work goes on if its address is
 // taken, as by the process that this one replaces.
 func (u *Up) replaceWeb(ctx context.Context, st store.Store, file *config.Config) {
+	if file.Web != nil {
+		u.webRoute.Store(&file.Web.Route)
+	}
 	if u.webDigest == file.WebDigest {
 		return
 	}
@@ -33,7 +36,7 @@ func (u *Up) replaceWeb(ctx context.Context, st store.Store, file *config.Config
 		return
 	}
 	s := *file.Web
-	s.Log = u.Log
+	s.Log, s.Route = u.Log, func(r *errand.Request) { (*u.webRoute.Load())(r) }
 	ctx, u.stopWeb = context.WithCancel(ctx)
 	u.working.Go(func() {
 		for tries := 0; ; tries++ {

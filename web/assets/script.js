@@ -43,16 +43,14 @@ function carryOn(wait) {
 function ask(button) {
   $("#question").textContent = button.dataset.question;
   $("#confirm").textContent = button.textContent;
-  dialog.returnValue = "";
+  const path = button.dataset.post;
+  $("#confirm").onclick = () => post(button, path);
   dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
 }
 
 let toastTimer;
 
-async function post(button) {
-  const path = button.dataset.post;
-  if (button.ariaBusy || (button.dataset.question && !(await ask(button)))) return;
+async function post(button, path) {
   button.ariaBusy = "true";
   const error = await fetch(address(path), { method: "POST" })
     .then(async (response) => (response.ok ? "" : (await response.json()).error))
@@ -71,8 +69,12 @@ function remember(name, value) {
 
 document.addEventListener("click", ({ target }) => {
   const root = document.documentElement;
-  if (target.dataset.post) {
-    post(target);
+  if (target.ariaBusy) {
+    return;
+  } else if (target.dataset.question) {
+    ask(target);
+  } else if (target.dataset.post) {
+    post(target, target.dataset.post);
   } else if (target.dataset.language) {
     remember("language", target.dataset.language);
     location.reload();
