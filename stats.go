@@ -29,6 +29,8 @@ type QueueStats struct {
 	Paused bool `json:"paused"`
 	// Waited is how long the oldest ready job has been due. Among tenants, it is the oldest of one of them.
 	Waited time.Duration `json:"-"`
+	// ReadyTasks names the tasks that have ready jobs.
+	ReadyTasks []string `json:"-"`
 }
 
 func (q *QueueStats) add(state State, n int) {
@@ -56,14 +58,14 @@ func (c *Client) Stats(ctx context.Context) ([]QueueStats, error) {
 		if job.IsInternal(lane.Name) {
 			continue
 		}
-		name := job.ParseLane(lane.Name).Queue
-		q := queues[name]
+		parsed := job.ParseLane(lane.Name)
+		q := queues[parsed.Queue]
 		q.add(stateOf(lane.State, true), lane.Due)
 		q.add(stateOf(lane.State, false), lane.Total-lane.Due)
 		if stateOf(lane.State, lane.Due > 0) == Ready {
-			q.Waited = max(q.Waited, job.Waited(lane.Head, survey.Now))
+			q.Waited, q.ReadyTasks = max(q.Waited, job.Waited(lane.Head, survey.Now)), append(q.ReadyTasks, parsed.Task)
 		}
-		queues[name] = q
+		queues[parsed.Queue] = q
 	}
 	for _, counter := range counters {
 		q := queues[job.DoneQueue(counter)]

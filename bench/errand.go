@@ -13,12 +13,15 @@ import (
 var benchTask = errand.NewTask[payload]("bench")
 
 // errandQueue sets no option anywhere.
-type errandQueue struct{ client *errand.Client }
+type errandQueue struct {
+	client *errand.Client
+	store  store.Store
+}
 
 func errandOn[S store.Store](open func(context.Context, string, ...store.Option) (S, error)) func(context.Context, string) (queue, error) {
 	return func(ctx context.Context, address string) (queue, error) {
 		st, err := open(ctx, address)
-		return errandQueue{errand.New(st, errand.Logger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))))}, err
+		return errandQueue{errand.New(st, errand.Logger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))), st}, err
 	}
 }
 

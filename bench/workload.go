@@ -55,6 +55,8 @@ var workloads = []workload{
 	{"fan-in-10k", []string{"Fan-in over 10,000", "Its live heap (MB)"}, false, errandOnly, fanIn(backlog / 10)},
 	{"fan-in", []string{"Fan-in over 100,000", "Its live heap at that size (MB)"}, false, errandOnly, fanIn(backlog)},
 	{"rate", []string{"Under a rate of 1,000/s", "Its fullest second"}, false, errandOnly, underRate},
+	{"http-push", []string{"HTTP push, 64 connections", "An empty HTTP handler"}, false, errandOnly, pushOverHTTP},
+	{"browse", []string{"Slowest first look (ms)", "Slowest later answer (ms)", "An open overview reads the store (% of the time)"}, false, errandOnly, browse},
 	{"timer-set", []string{"Timers set, 64 callers", "Timers cancelled, 64 callers"}, false, errandOnly, setAndCancel},
 	{"late", []string{"Delayed job is late by, p50", "Delayed job is late by, p99"}, true, delayers, lateness(0)},
 	{"late-1m", []string{"Timer beside 1,000,000 is late by, p50", "Timer beside 1,000,000 is late by, p99"}, true, errandOnly, lateness(10 * backlog)},

@@ -241,6 +241,18 @@ func TestActionsOnJobsQueuesAndProcesses(t *testing.T) {
 	s.api("GET status", "").is(200, `"paused":[]`, `"stopped":[]`)
 }
 
+func TestOverviewNamesWorkThatNoWorkerKnows(t *testing.T) {
+	t.Parallel()
+	s := serve(t, memory.New(), web.Options{})
+	s.Start(errand.Concurrency(1), errand.Grace(0), double.Handle(func(ctx context.Context, _ int) error { <-ctx.Done(); return ctx.Err() }))
+	busy := errand.Request{Task: "double", Payload: []byte("1")}
+	s.Add(busy, busy, errand.Request{Task: "new"}, errand.Request{Task: "new", Queue: "reports"})
+	testenv.Eventually(t, "the worker shows", func() bool {
+		return strings.Contains(s.call("GET /", "").body, "task “new”, and no worker for them")
+	})
+	s.call("GET /", "").is(200, "Queue “reports” has work and no worker.")
+}
+
 func TestHealthAndMetricsReflectTheStore(t *testing.T) {
 	t.Parallel()
 	server := testenv.Own(t)(testenv.Redis.Start())

@@ -52,10 +52,11 @@ func newGraph(steps []errand.StepStatus) *graph {
 		g.Nodes, places[step.Name] = append(g.Nodes, n), n
 		filled[column]++
 	}
+	const gap = columnStep - nodeWidth // an edge keeps its height until the last one
 	for _, to := range g.Nodes {
 		for _, need := range to.Needs {
 			x, y := places[need].X+nodeWidth, places[need].Y+nodeHeight/2
-			g.Edges = append(g.Edges, fmt.Sprintf("M%d %dC%d %[2]d %[3]d %d %d %[4]d", x, y, (x+to.X)/2, to.Y+nodeHeight/2, to.X))
+			g.Edges = append(g.Edges, fmt.Sprintf("M%d %dH%dC%d %[2]d %[4]d %d %d %[5]d", x, y, to.X-gap, to.X-gap/2, to.Y+nodeHeight/2, to.X))
 		}
 	}
 	return g

@@ -74,11 +74,17 @@ func (o overview) alerts(l language) (alerts []alert) {
 	}
 	failed := 0
 	for _, q := range o.Queues {
+		unserved := slices.IndexFunc(q.ReadyTasks, func(task string) bool {
+			return !slices.ContainsFunc(o.status.Workers, func(w errand.Worker) bool { return w.Serves(q.Name, task) })
+		})
 		switch failed += q.Failed; {
 		case q.Paused:
 			add("warn", "", "Queue “%s” is paused.", q.Name)
 		case q.Ready > 0 && q.Workers == 0:
 			add("bad", link("jobs", "queue", q.Name, "state", "ready"), "Queue “%s” has work and no worker.", q.Name)
+		case unserved >= 0:
+			task := q.ReadyTasks[unserved]
+			add("bad", link("jobs", "queue", q.Name, "task", task), "Queue “%s” has jobs of task “%s”, and no worker for them.", q.Name, task)
 		case q.Ready > 0 && q.Running == 0 && q.Waited > time.Minute:
 			add("warn", link("jobs", "queue", q.Name, "state", "ready"), "Queue “%s” has had a job ready for %s, and none is running.", q.Name, l.duration(q.Waited))
 		}

@@ -101,7 +101,7 @@ func (v *view) overview(ctx context.Context) (overview, error) {
 		q := queue{stats, stats.Waited.Milliseconds(), 0, c.keepers[stats.Name]}
 		q.Paused = slices.Contains(status.Paused, q.Name)
 		for _, w := range status.Workers {
-			if w.ServesQueue(q.Name) {
+			if w.ServesQueue(q.Name) && (q.KeptBy != nil || q.ReadyTasks == nil || slices.ContainsFunc(q.ReadyTasks, func(task string) bool { return w.Serves(q.Name, task) })) {
 				q.Workers++
 			}
 		}
