@@ -52,7 +52,7 @@ func fromRows(rows []store.Pushed) store.Change {
 			requests[i], err = fields.Request(Request{})
 		}
 		r := &requests[i]
-		if err = cmp.Or(err, r.Validate()); err == nil {
+		if err = cmp.Or(row.Refusal, err, r.Validate()); err == nil {
 			if r.After > 0 && r.Group == "" {
 				r.At, r.After = row.At.Std().Add(r.After+time.Millisecond), 0
 			}
@@ -61,11 +61,11 @@ func fromRows(rows []store.Pushed) store.Change {
 		}
 		failed := job.Job{Stored: store.Job{ID: job.NewID()}, Lane: job.Corrupt}
 		cause := "this row of the table for pushes is no job; insert it again, corrected: " + err.Error()
-		if failed.Stored.Payload = row.Job; len(row.Job) > MaxPayload || !utf8.Valid(row.Job) || !json.Valid(row.Job) {
-			const most = 2 << 20                                                               // which fits however it is escaped
+		if failed.Stored.Payload = row.Job; row.Refusal != nil || len(row.Job) > MaxPayload || !utf8.Valid(row.Job) || !json.Valid(row.Job) {
+			const most = 256 << 10                                                               // which fits however it is escaped
 			failed.Stored.Payload, _ = json.Marshal(string(row.Job[:min(len(row.Job), most)])) // a string always encodes
 			if len(row.Job) > most {
-				cause += "; only its first 2 MiB are kept"
+				cause += "; only its first 256 KiB are kept"
 			}
 		}
 		failed.Fail(row.At, cause)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/internal/testenv"
+	"github.com/errand/errand/internal/testserver"
 )
 
 // runPHP runs code with $db connected to a store's database.
@@ -81,4 +82,15 @@ func TestEachInsertedRowBecomesOneJobAmongSeveralWorkers(t *testing.T) {
 		c.Await(testenv.Counts{Done: 1000})
 		testenv.Equal(t, "runs", slices.Sorted(slices.Values(r.list())), span(0, 1000))
 	})
+}
+
+func TestRowThatTheServerCannotHoldAsAJobHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	address := testenv.WithParam(testenv.Own(t)(testserver.MySQL("--max-allowed-packet=4M")).URL, "namespace=errand")
+	c := testenv.NewClient(t, testenv.Open(t, address))
+	runPHP(t, address, `foreach ([3500000, 1] as $size)
+		$db->prepare('INSERT INTO errand_push (job) VALUES (?)')->execute([json_encode(['task' => 't', 'payload' => str_repeat('x', $size)])]);`)
+	must(t, c.TakeIn(t.Context()))
+	testenv.Equal(t, "counts", c.Counts(), testenv.Counts{Ready: 1, Failed: 1})
+	contains(t, c.List(errand.Filter{State: errand.Failed})[0].LastError(), "max_allowed_packet", "256 KiB")
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/errand/errand"
+	"github.com/errand/errand/internal/stores"
 )
 
 const kinds = 10_000 // of tenants or groups
@@ -56,7 +57,7 @@ func fanIn(jobs int) func(context.Context, subject) ([]float64, error) {
 	return func(ctx context.Context, s subject) ([]float64, error) {
 		last := errand.NewTask[int]("last")
 		steps := errand.Chain(benchTask.Step("first", payload{}), benchTask.Step("many", payloads(0, jobs)...), last.Step("last", 0))
-		if _, err := (errand.Workflow{Name: "fan", Steps: steps}).Push(ctx, s.client()); err != nil {
+		if err := pushApart(ctx, s.address, errand.Workflow{Name: "fan", Steps: steps}); err != nil {
 			return nil, err
 		}
 		runtime.GC()
@@ -82,6 +83,16 @@ func fanIn(jobs int) func(context.Context, subject) ([]float64, error) {
 		}
 		return []float64{float64(jobs) / took.Seconds(), <-heap}, err
 	}
+}
+
+// pushApart has connections of its own, since a driver keeps the buffers of its last statement.
+func pushApart(ctx context.Context, address string, w errand.Workflow) error {
+	st, err := stores.Open(ctx, address)
+	if err != nil {
+		return err
+	}
+	_, err = w.Push(ctx, errand.New(st))
+	return errors.Join(err, st.Close())
 }
 
 func watchHeap(ctx context.Context) <-chan float64 {

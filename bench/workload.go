@@ -32,6 +32,7 @@ type workload struct {
 
 func everyone(engine, contender) bool       { return true }
 func pushers(_ engine, c contender) bool    { return !c.samePush }
+func inGo(_ engine, c contender) bool       { return c.node == nil }
 func errandOnly(_ engine, c contender) bool { return c.name == errandName }
 
 func errandUnder(names ...string) func(engine, contender) bool {
@@ -49,6 +50,16 @@ var workloads = []workload{
 	{"drain-procs-8", []string{"Drain, 8 processes"}, false, errandOnly, drainWith(8)},
 	{"drain-analysed", []string{"Drain, table analysed while empty"}, false, errandUnder("postgres"), drainAnalysedEmpty},
 	{"drain-long-tx", []string{"Drain, 1,000,000 beside an open transaction"}, false, errandUnder("postgres", "mysql"), drainBesideTransaction},
+	{"steady", []string{"Push and work at once"}, false, inGo, steady},
+	{"20b", []string{"Payloads of 20 bytes"}, false, errandOnly, shape{jobs: backlog, bytes: 2}.drain},
+	{"10kb", []string{"Payloads of 10 kB"}, false, errandOnly, shape{jobs: 20_000, bytes: 10_000}.drain},
+	{"1mb", []string{"Payloads of 1 MB"}, false, errandOnly, shape{jobs: 300, bytes: 1_000_000}.drain},
+	{"1ms", []string{"Handlers of 1 ms"}, false, errandOnly, shape{jobs: backlog, bytes: 200, takes: always(time.Millisecond)}.drain},
+	{"100ms", []string{"Handlers of 100 ms"}, false, errandOnly, shape{jobs: 2000, bytes: 200, takes: always(100 * time.Millisecond)}.drain},
+	{"mixed", []string{"Mixed handlers"}, false, errandOnly, shape{jobs: backlog, bytes: 200, takes: mixed}.drain},
+	{"queues", []string{"200 queues"}, false, errandOnly, shape{jobs: backlog, bytes: 200, queues: 200}.drain},
+	{"failing", []string{"A tenth fail once"}, false, errandOnly, shape{jobs: backlog, bytes: 200, failEvery: 10}.drain},
+	{"away", []string{"The store is 1 ms away"}, false, errandUnder("postgres", "mysql", "redis"), shape{jobs: backlog, bytes: 200, away: time.Millisecond}.drain},
 	{"tenants", []string{"Drain, 10,000 tenants"}, false, errandOnly, drainMarked(errand.Tenant)},
 	{"groups", []string{"Drain, 10,000 groups"}, false, errandOnly, drainMarked(errand.Group)},
 	{"blocked", []string{"Drain, beside 1,000,000 blocked"}, false, errandOnly, drainBesideBlocked},

@@ -72,6 +72,8 @@ type Intake interface {
 type Pushed struct {
 	Job []byte
 	At  Time
+	// Refusal is set if the store cannot hold a payload of the row's size.
+	Refusal error
 }
 
 // ErrNoStore is returned, wrapped, when a store is opened with [MustExist] and is not there.

@@ -8,6 +8,14 @@ import (
 	"github.com/errand/errand/store"
 )
 
+// TooLarge is an engine's refusal of a payload.
+type TooLarge struct {
+	Most int
+	Text string
+}
+
+func (e TooLarge) Error() string { return e.Text }
+
 // TakeIn implements [store.Intake]. Only the call that deletes all of the rows makes their jobs, so
 // neither a second worker nor a request that is sent again makes them twice.
 func (s *Store) TakeIn(ctx context.Context, convert func([]store.Pushed) store.Change) (bool, error) {
@@ -32,15 +40,27 @@ func (s *Store) TakeIn(ctx context.Context, convert func([]store.Pushed) store.C
 	if len(rows) == 0 || err != nil {
 		return false, err
 	}
-	changes := []store.Change{convert(rows)}
-	err = s.pool.Write(ctx, 0, func(ctx context.Context, conn Conn) error {
+	err = s.replace(ctx, ids, convert(rows))
+	if refusal, ok := errors.AsType[TooLarge](err); ok { // such a row must not hold up those behind it
+		for i := range rows {
+			if len(rows[i].Job) > refusal.Most {
+				rows[i].Refusal = refusal
+			}
+		}
+		err = s.replace(ctx, ids, convert(rows))
+	}
+	return true, err
+}
+
+func (s *Store) replace(ctx context.Context, ids []int64, change store.Change) error {
+	err := s.pool.Write(ctx, 0, func(ctx context.Context, conn Conn) error {
 		for _, id := range ids { // by one ID at a time, no engine locks a row of an open transaction
 			n, err := conn.Exec(ctx, SQL(`DELETE FROM {push} WHERE id = ?`, id))
 			if err := expect(1, n, err); err != nil {
 				return err
 			}
 		}
-		return s.carryOut(ctx, conn, batch.New(changes), true, func() error { return nil })
+		return s.carryOut(ctx, conn, batch.New([]store.Change{change}), true, func() error { return nil })
 	})
 	if err == nil {
 		s.watchers.Send()
@@ -48,5 +68,5 @@ func (s *Store) TakeIn(ctx context.Context, convert func([]store.Pushed) store.C
 	} else if errors.Is(err, ErrConflict) {
 		err = nil // another worker was quicker
 	}
-	return true, err
+	return err
 }

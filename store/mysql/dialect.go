@@ -189,8 +189,8 @@ func (d dialect) InsertAll(inserts []*store.Insert) (sqlstore.Statement, bool) {
 func (d dialect) Insert(ctx context.Context, conn sqlstore.Conn, inserts []*store.Insert) (int, error) {
 	for _, in := range inserts {
 		if len(in.Payload) > maxPayload(d.packet) {
-			return 0, fmt.Errorf("payload is %d bytes, and this server's max_allowed_packet leaves room for %d; set it to 32M",
-				len(in.Payload), maxPayload(d.packet))
+			return 0, sqlstore.TooLarge{Most: maxPayload(d.packet), Text: fmt.Sprintf(
+				"payload is %d bytes, and this server's max_allowed_packet leaves room for %d; set it to 32M", len(in.Payload), maxPayload(d.packet))}
 		}
 	}
 	return sqlstore.ExecAll(ctx, conn, slices.Values(sqlstore.SplitInserts(inserts, maxInsertRows, d.statementBytes())),
