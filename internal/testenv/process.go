@@ -73,6 +73,16 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 // PID returns the process's ID.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
+// Runs reports whether the process has not exited.
+func (p *Process) Runs() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
 // Signal sends a signal.
 func (p *Process) Signal(signal os.Signal) {
 	p.t.Helper()

@@ -1,0 +1,161 @@
+//go:build unix
+
+package soak_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/errand/errand"
+	"github.com/errand/errand/internal/testenv"
+)
+
+// story is all that is known of one job.
+type story struct {
+	note                 // as it was sent
+	seen     [8]bool     // by event
+	runs     []run       // in the order of their starts
+	finished int64       // the first success
+	stored   *errand.Job // if it has failed or is kept
+}
+
+type run struct {
+	note
+	end int64 // 0 if it was killed
+}
+
+func (s *story) failed() bool { return s.stored != nil && s.stored.State == errand.Failed }
+
+type verdict struct {
+	*world
+	stories                               map[int32]*story
+	jobs, runs, repeats, refused, killers int
+	breaches                              []string
+}
+
+func (v *verdict) story(n int32) *story {
+	if v.stories[n] == nil {
+		v.stories[n] = &story{}
+	}
+	return v.stories[n]
+}
+
+func (v *verdict) breach(s *story, format string, args ...any) {
+	v.breaches = append(v.breaches, fmt.Sprintf("job %d of kind %d: %s; its runs: %+v", s.N, s.Kind, fmt.Sprintf(format, args...), s.runs))
+}
+
+func judge(t *testing.T, c *testenv.Client, w *world) *verdict {
+	v, notes := &verdict{world: w, stories: map[int32]*story{}}, readNotes(t, w.dir)
+	slices.SortStableFunc(notes, func(a, b note) int { return cmp.Compare(a.At, b.At) })
+	for _, n := range notes {
+		v.story(n.N).add(n)
+	}
+	for _, j := range append(c.List(errand.Filter{State: errand.Failed}), c.List(errand.Filter{State: errand.Done})...) {
+		var o order
+		must(t, json.Unmarshal(j.Payload, &o))
+		v.story(o.N).stored = j
+	}
+	done := 0
+	for _, s := range v.stories {
+		v.judgeEnd(s)
+		v.judgeStart(s)
+		v.judgeRuns(s)
+		if s.finished > 0 && !s.failed() {
+			done++
+		}
+	}
+	counts := c.Counts()
+	if unfinished(counts) > 0 {
+		v.breaches = append(v.breaches, fmt.Sprintf("jobs are stuck: %+v", counts))
+	} else if counts.Done != done {
+		v.breaches = append(v.breaches, fmt.Sprintf("%d jobs have finished, and the store has counted %d", done, counts.Done))
+	}
+	return v
+}
+
+func (s *story) add(n note) {
+	switch s.seen[n.Event] = true; n.Event {
+	case sent:
+		s.note = n
+	case started:
+		s.N, s.Kind, s.runs = n.N, n.Kind, append(s.runs, run{note: n})
+	case succeeded, returned:
+		s.runs[slices.IndexFunc(s.runs, func(r run) bool { return r.PID == n.PID && r.end == 0 })].end = n.At
+		if n.Event == succeeded {
+			s.finished = cmp.Or(s.finished, n.At)
+		}
+	default:
+	}
+}
+
+// judgeEnd checks that a job ran, was cancelled, or stands in the failed list for a reason.
+func (v *verdict) judgeEnd(s *story) {
+	if s.seen[accepted] {
+		v.jobs++
+	} else if s.seen[sent] {
+		v.refused++
+	}
+	switch {
+	case s.seen[garbled]:
+		v.breach(s, "its payload has changed")
+	case s.seen[cancelled] && len(s.runs) > 0:
+		v.breach(s, "it ran although it was cancelled")
+	case s.failed() && strings.Contains(s.stored.LastError(), "keeps killing its worker"):
+		v.killers++
+	case s.failed() && s.Kind != doomed:
+		v.breach(s, "it has failed: %s", s.stored.LastError())
+	case s.failed() && (v.stories[-s.N] == nil || v.stories[-s.N].finished == 0):
+		v.breach(s, "its failure callback has not run")
+	case s.seen[accepted] && !s.seen[cancelled] && !s.seen[unsure] && !s.failed() && s.finished == 0:
+		v.breach(s, "it is lost")
+	}
+}
+
+// judgeStart checks that a job was not early, by the clock or by its place in a group or workflow.
+func (v *verdict) judgeStart(s *story) {
+	if len(s.runs) == 0 {
+		return
+	} else if s.runs[0].At < s.Due {
+		v.breach(s, "it started %d µs early", s.Due-s.runs[0].At)
+	}
+	for n := s.After; n > 0 && (n == s.After || s.Kind == joined && n < s.N); n++ {
+		if before := v.stories[n]; !before.failed() && (before.finished == 0 || before.finished > s.runs[0].At) {
+			v.breach(s, "it started before job %d had finished", n)
+		}
+	}
+}
+
+// harmed reports whether a fault has met a process within a span.
+func (v *verdict) harmed(pid int32, from, to int64) bool {
+	return slices.ContainsFunc(v.faults, func(f fault) bool { return f.excuses() && (f.pid == 0 || f.pid == pid) && f.from <= to && f.to >= from })
+}
+
+// judgeRuns checks tries, repeats, and whose result has counted.
+func (v *verdict) judgeRuns(s *story) {
+	// settling is how long a result may take to be stored, and a worker to be back after a fault.
+	settling := lease.Microseconds()
+	var winner int64
+	if s.Kind == slow && s.stored != nil && !s.failed() {
+		must(v.t, json.Unmarshal(s.stored.Result, &winner))
+	}
+	for i, r := range s.runs {
+		if v.runs++; r.Tries > 1 || r.Tries > 0 && s.Kind != retried && s.Kind != mourning { // a callback sees the job that has failed
+			v.breach(s, "it has been charged %d tries", r.Tries)
+		}
+		if winner > 0 && r.At > winner && !v.harmed(r.PID, r.At-settling, r.At) { // else it may have been frozen just before it began
+			v.breach(s, "the result of a former holder was stored")
+		}
+		if i == 0 || r.Tries+r.Snoozes > s.runs[i-1].Tries+s.runs[i-1].Snoozes {
+			continue
+		}
+		if before := s.runs[i-1]; v.harmed(before.PID, before.At-settling, min(cmp.Or(before.end, r.At)+settling, r.At)) || v.harmed(r.PID, r.At-settling, r.At) {
+			v.repeats++
+		} else {
+			v.breach(s, "no fault explains its run %d", i+1)
+		}
+	}
+}
