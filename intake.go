@@ -62,7 +62,7 @@ func fromRows(rows []store.Pushed) store.Change {
 		failed := job.Job{Stored: store.Job{ID: job.NewID()}, Lane: job.Corrupt}
 		cause := "this row of the table for pushes is no job; insert it again, corrected: " + err.Error()
 		if failed.Stored.Payload = row.Job; row.Refusal != nil || len(row.Job) > MaxPayload || !utf8.Valid(row.Job) || !json.Valid(row.Job) {
-			const most = 256 << 10                                                               // which fits however it is escaped
+			const most = 256 << 10                                                             // which fits however it is escaped
 			failed.Stored.Payload, _ = json.Marshal(string(row.Job[:min(len(row.Job), most)])) // a string always encodes
 			if len(row.Job) > most {
 				cause += "; only its first 256 KiB are kept"

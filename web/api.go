@@ -79,11 +79,12 @@ func (e endpoint) checkQuery(r *http.Request) error {
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	for name, values := range query {
-		if !slices.Contains(parameters[e.method+" "+e.path], name) {
+		switch {
+		case !slices.Contains(parameters[e.method+" "+e.path], name):
 			return fmt.Errorf("there is no parameter %.40q", name)
-		} else if len(values) > 1 {
+		case len(values) > 1:
 			return fmt.Errorf("the parameter %.40q is given twice", name)
-		} else if values[0] == "" && e.needs == Manage { // as from a variable that was not set
+		case values[0] == "" && e.needs == Manage: // as from a variable that was not set
 			return fmt.Errorf("the parameter %.40q is empty", name)
 		}
 	}

@@ -3,6 +3,7 @@ package web_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -70,9 +71,8 @@ func (s *site) call(line, body string, headers ...string) answer {
 	r.Host = r.Header.Get("Host")
 	response, err := http.DefaultClient.Do(r)
 	must(s.t, err)
-	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(s.t, err)
+	must(s.t, errors.Join(err, response.Body.Close()))
 	if strings.HasPrefix(path, "/api/v1/") && !strings.Contains(path, "%2F") {
 		router, err := description()
 		must(s.t, err)

@@ -88,6 +88,8 @@ func (s Server) Serve(ctx context.Context, c *errand.Client) error {
 	if server.Shutdown(last) != nil {
 		err = server.Close()
 	}
-	<-served
+	if ended := <-served; !errors.Is(ended, http.ErrServerClosed) {
+		err = ended
+	}
 	return err
 }

@@ -3,6 +3,7 @@
 package cli_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -24,9 +25,8 @@ func fetch(t *testing.T, url string) string {
 	if err != nil {
 		return ""
 	}
-	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	testenv.Must(t, err)
+	testenv.Must(t, errors.Join(err, response.Body.Close()))
 	return string(body)
 }
 
