@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/errand/errand/internal/flow"
@@ -23,7 +24,7 @@ type WorkflowStatus struct {
 	Name    string    `json:"name"`
 	Created time.Time `json:"created"`
 	// State is "running", "done", "cancelled" if it has ended with a step that did not finish, or "halted"
-	// while a job of it stands in the failed list. [Client.Workflows] says "running" for that too.
+	// while a job of it stands in the failed list.
 	State string       `json:"state"`
 	Total int          `json:"total"` // steps
 	Ended int          `json:"ended"`
@@ -56,6 +57,7 @@ func workflowStatus(id string, w flow.Workflow) *WorkflowStatus {
 func (c *Client) Workflows(ctx context.Context) iter.Seq2[*WorkflowStatus, error] {
 	return func(yield func(*WorkflowStatus, error) bool) {
 		scan := store.Scan{Range: store.Range{State: store.Blocked, Lanes: []string{job.Workflows}, After: store.Start}, Limit: 500}
+		halted := sync.OnceValues(func() (map[string]bool, error) { return c.haltedWorkflows(ctx) })
 		for more := true; more; {
 			rows, err := c.store.Scan(ctx, scan)
 			if more = len(rows) == scan.Limit; err != nil {
@@ -64,12 +66,36 @@ func (c *Client) Workflows(ctx context.Context) iter.Seq2[*WorkflowStatus, error
 			for _, row := range rows {
 				var w flow.Workflow
 				_ = json.Unmarshal(row.Meta, &w) // one that cannot be read shows with no name
-				if scan.After = row.Position(); !yield(workflowStatus(row.ID, w), nil) {
+				status := workflowStatus(row.ID, w)
+				if w.Left > 0 {
+					if ids, err := halted(); err != nil {
+						yield(nil, fmt.Errorf("list workflows: %w", err))
+						return
+					} else if ids[row.ID] {
+						status.State = "halted"
+					}
+				}
+				if scan.After = row.Position(); !yield(status, nil) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func (c *Client) haltedWorkflows(ctx context.Context) (map[string]bool, error) {
+	ids := map[string]bool{}
+	for page, err := range c.pages(ctx, Filter{State: Failed}, States(), 0, nil) {
+		if err != nil {
+			return nil, err
+		}
+		for _, j := range page {
+			if j.Flow != nil {
+				ids[flow.WorkflowOf(j.Stored.ID)] = true
+			}
+		}
+	}
+	return ids, nil
 }
 
 // Workflow reads the workflow with an ID, or that of one of its jobs.

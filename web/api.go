@@ -46,7 +46,7 @@ func (s *site) endpoints() []endpoint {
 		{get, "history", Read, whole(s.history.latest)},
 		{get, "failures", Read, whole(s.failures.latest)},
 		{get, "status", Read, whole(c.Status)},
-		{get, "workflows", Read, whole(s.workflows)},
+		{get, "workflows", Read, whole(s.workflows.latest)},
 		{get, "workflows/{id}", Read, about("id", c.Workflow)},
 		{get, "logs/{name}", Read, about("name", s.logs)},
 

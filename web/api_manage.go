@@ -82,6 +82,7 @@ func (s *site) getTimer(r *http.Request) (int, any, error) {
 func (s *site) changed() {
 	s.counts.expire()
 	s.failures.expire()
+	s.workflows.expire()
 }
 
 func (s *site) act(part string, do func(context.Context, string) error) serve {

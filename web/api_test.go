@@ -173,6 +173,8 @@ func TestEventsTimersWorkflowsAndSchedules(t *testing.T) {
 		{"name": "b", "needs": ["a"], "jobs": [{"task": "double", "payload": 2}]}]}`).is(201).id()
 	testenv.Eventually(t, "it is done", func() bool { return read[errand.WorkflowStatus](s.api("GET workflows/"+id, "")).State == "done" })
 	s.api("GET workflows", "").is(200, id)
+	s.api("POST workflows", `{"name": "w", "steps": [{"name": "a", "jobs": [{"task": "double", "payload": -1}]}]}`).is(201)
+	testenv.Eventually(t, "the list has one that is halted", func() bool { return read[[]errand.WorkflowStatus](s.api("GET workflows", ""))[0].State == "halted" })
 }
 
 func TestFailuresAreGroupedAndAGroupIsRetriedOrDeleted(t *testing.T) {

@@ -22,7 +22,7 @@ func (s *site) pages() map[string]http.Handler {
 		"failures":  page("failures", "failures", "Failures", s.failuresPage),
 		"timers":    page("jobs", "timers", "Timers", s.jobsPage(true)),
 		"schedules": page("schedules", "schedules", "Schedules", status),
-		"workflows": page("workflows", "workflows", "Workflows", func(r *http.Request) ([]*errand.WorkflowStatus, error) { return s.workflows(r.Context()) }),
+		"workflows": page("workflows", "workflows", "Workflows", func(r *http.Request) ([]*errand.WorkflowStatus, error) { return s.workflows.latest(r.Context()) }),
 		"workflow":  page("workflow", "workflows", "Workflow", s.workflowPage),
 		"limits":    page("limits", "limits", "Limits", status),
 		"processes": page("processes", "processes", "Processes", status),

@@ -22,6 +22,7 @@ type view struct {
 	counts    cached[counts]
 	failures  cached[[]errand.FailureGroup]
 	history   cached[history]
+	workflows cached[[]*errand.WorkflowStatus]
 }
 
 type counts struct {
@@ -37,7 +38,7 @@ type history struct {
 
 func newView(c *errand.Client, elsewhere func(context.Context, func(error)) (Queues, error)) *view {
 	v := &view{client: c, elsewhere: elsewhere}
-	v.counts.load, v.failures.load = v.count, c.Failures
+	v.counts.load, v.failures.load, v.workflows.load = v.count, c.Failures, v.latestWorkflows
 	v.history.load = func(ctx context.Context) (h history, err error) {
 		h.Hour, h.Day, err = c.History(ctx)
 		return h, err
@@ -155,8 +156,8 @@ func (v *view) job(ctx context.Context, id string) (j *errand.Job, own bool, err
 	return j, false, err
 }
 
-// workflows returns the latest, newest first.
-func (v *view) workflows(ctx context.Context) ([]*errand.WorkflowStatus, error) {
+// latestWorkflows has the newest first.
+func (v *view) latestWorkflows(ctx context.Context) ([]*errand.WorkflowStatus, error) {
 	const most = 200
 	latest := []*errand.WorkflowStatus{}
 	for w, err := range v.client.Workflows(ctx) {
