@@ -1,3 +1,6 @@
+// The browser's protocol is slow to compile, so these tests are built only where CI runs them.
+//go:build linux && !race
+
 package web_test
 
 import (
@@ -124,27 +127,6 @@ func TestDestructiveActionAsksFirstAndWorksByKeyboard(t *testing.T) {
 	b.sees("That cannot be undone.")
 	b.do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
 	b.sees("This job is not stored.")
-}
-
-const markup = `"></pre><img><script>alert(1)</script>`
-
-// populate gives every page something to show, with markup for each name and text. It returns the pages.
-func populate(t *testing.T, s *site) []string {
-	task := errand.NewTask[string](markup, errand.Queue(markup), errand.MaxRunning(2))
-	s.Start(errand.Name(markup), task.On(markup, markup), task.Cron("@daily", time.UTC, markup),
-		errand.Loop(markup+"loop", time.Hour, func(context.Context) error { return errors.New(markup) }),
-		task.Handle(func(context.Context, string) error { return errand.Permanent(errors.New(markup + "\x1b[2J")) }))
-	failed, err := task.Push(t.Context(), s, markup, errand.Tenant(markup), errand.Key(markup))
-	must(t, err)
-	workflow, err := errand.Workflow{Name: markup, Steps: errand.Chain(task.Step(markup, markup), task.Step("next", ""))}.Push(t.Context(), s)
-	must(t, err)
-	_, err = errand.NewTimer[string](markup).Set(t.Context(), s, markup, time.Hour, markup)
-	must(t, err)
-	testenv.Eventually(t, "all is there", func() bool {
-		status, err := s.Status(t.Context())
-		return err == nil && s.Counts().Failed == 2 && len(status.Loops) > 0 && status.Loops[0].Failures > 0 && len(status.Schedules) > 0
-	})
-	return []string{"", "?span=day", "jobs", "job?id=" + failed.ID, "failures", "timers", "schedules", "workflows", "workflow?id=" + workflow, "limits", "processes"}
 }
 
 func TestEveryPageShowsMarkupAsTextAndFitsAPhone(t *testing.T) {

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,12 +12,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
 
+	"github.com/errand/errand"
 	"github.com/errand/errand/internal/testenv"
 	"github.com/errand/errand/store"
 	"github.com/errand/errand/web"
@@ -113,3 +116,24 @@ func read[T any](a answer) (value T) {
 }
 
 func (a answer) id() string { return read[struct{ ID string }](a).ID }
+
+const markup = `"></pre><img><script>alert(1)</script>`
+
+// populate gives every page something to show, with markup for each name and text. It returns the pages.
+func populate(t *testing.T, s *site) []string {
+	task := errand.NewTask[string](markup, errand.Queue(markup), errand.MaxRunning(2))
+	s.Start(errand.Name(markup), task.On(markup, markup), task.Cron("@daily", time.UTC, markup),
+		errand.Loop(markup+"loop", time.Hour, func(context.Context) error { return errors.New(markup) }),
+		task.Handle(func(context.Context, string) error { return errand.Permanent(errors.New(markup + "\x1b[2J")) }))
+	failed, err := task.Push(t.Context(), s, markup, errand.Tenant(markup), errand.Key(markup))
+	must(t, err)
+	workflow, err := errand.Workflow{Name: markup, Steps: errand.Chain(task.Step(markup, markup), task.Step("next", ""))}.Push(t.Context(), s)
+	must(t, err)
+	_, err = errand.NewTimer[string](markup).Set(t.Context(), s, markup, time.Hour, markup)
+	must(t, err)
+	testenv.Eventually(t, "all is there", func() bool {
+		status, err := s.Status(t.Context())
+		return err == nil && s.Counts().Failed == 2 && len(status.Loops) > 0 && status.Loops[0].Failures > 0 && len(status.Schedules) > 0
+	})
+	return []string{"", "?span=day", "jobs", "job?id=" + failed.ID, "failures", "timers", "schedules", "workflows", "workflow?id=" + workflow, "limits", "processes"}
+}

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	jobCount   = flag.Int("jobs", 20_000, "jobs on each store")
+	jobCount   = flag.Int("jobs", shortForm, "jobs on each store")
 	faultCount = flag.Int("faults", 24, "the least number of faults on each store")
 	seed       = flag.Uint64("seed", 1, "chooses the jobs and the faults")
 )
@@ -29,6 +29,7 @@ const (
 	lease      = 2 * time.Second
 	faultEvery = 400 * time.Millisecond
 	producers  = 2
+	shortForm  = 20_000 // jobs
 )
 
 var must = testenv.Must
@@ -85,6 +86,9 @@ func soak(t *testing.T, engine *testenv.Engine, flaw string, jobs, faults int) [
 func TestNoPromiseIsBrokenUnderFaults(t *testing.T) {
 	for name, engine := range map[string]*testenv.Engine{"sqlite": nil, "postgres": testenv.Postgres, "mysql": testenv.MySQL, "redis": testenv.Redis} {
 		t.Run(name, func(t *testing.T) {
+			if *jobCount <= shortForm {
+				t.Parallel()
+			}
 			if breaches := soak(t, engine, "", *jobCount, *faultCount); len(breaches) > 0 {
 				t.Errorf("%d breaches, such as\n%s", len(breaches), strings.Join(breaches[:min(len(breaches), 10)], "\n"))
 			}

@@ -63,7 +63,11 @@ func (p *planner) look(survey store.Survey, orders Orders, takeLapsed bool) outl
 			t.limited = lane.Task
 		}
 		o.pending = o.pending || stored.State == store.Running
-		g := p.gates[t]
+		g, known := p.gates[t]
+		if !known && t.limited != "" { // or a backlog could take all slots before its limits have been seen
+			g.first = true
+			p.gates[t] = g
+		}
 		if g.first && !inbox && stored.Head <= survey.Now {
 			o.first = append(o.first, t)
 		}
