@@ -174,7 +174,9 @@ func (s *site) connect(backend, url string) {
 		times, failed = "reserve_time INT, available_time INT NOT NULL, create_time INT NOT NULL", "fail_time TIMESTAMP"
 	}
 	s.exec(`CREATE TABLE @jobs (id ` + id + `, queue VARCHAR(255) NOT NULL, payload TEXT NOT NULL, attempts ` + tiny + ` NOT NULL, ` + times + `)`)
-	s.exec(`CREATE INDEX @by_queue ON @jobs (queue)`)
+	if !s.old() { // the table of think-queue 1 and 2 has none
+		s.exec(`CREATE INDEX @by_queue ON @jobs (queue)`)
+	}
 	s.exec(`CREATE TABLE @failed_jobs (id ` + id + `, connection TEXT, queue TEXT, payload TEXT, exception TEXT, ` + failed + `)`)
 	s.exec(`CREATE TABLE @job_batches (id VARCHAR(255) PRIMARY KEY, name TEXT, total_jobs INT, pending_jobs INT, failed_jobs INT,
 		failed_job_ids TEXT, options TEXT, cancelled_at INT, created_at INT, finished_at INT)`)
