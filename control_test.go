@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand"
 	"github.com/errand/errand/internal/testenv"
+	"github.com/errand/errand/store"
 	"github.com/errand/errand/store/memory"
 )
 
@@ -188,6 +189,23 @@ func TestRestartReachesEveryOlderWorkerOfThatNameOnce(t *testing.T) {
 			t.Errorf("starts are %v", starts)
 		}
 		testenv.Equal(t, "counts", c.Counts(), counts{Done: 1})
+	})
+}
+
+func TestRestartReachesAWorkerThatHasOnlyJustShown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		st := memory.New()
+		var asked atomic.Bool
+		c := testenv.NewClient(t, tapped{Store: st, apply: func(send func() error, _ []store.Change) error {
+			err := send()
+			if !asked.Swap(true) {
+				_, err = errand.New(st).Restart(t.Context(), "app")
+			}
+			return err
+		}})
+		starts := supervised(t, c, errand.Name("app"), numbers.Handle(alwaysFail))
+		time.Sleep(time.Minute)
+		testenv.Equal(t, "starts", starts.Load(), 2)
 	})
 }
 

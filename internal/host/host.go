@@ -105,14 +105,20 @@ func Run(ctx context.Context, config Config) error {
 }
 
 // begin waits for the store. It announces the host before it reads the directives, so that either it
-// sees a command, or the command waits for it. The host is newer than what it reads here.
+// sees a command, or the command waits for it. It is newer only than the restarts from before it showed.
 func (h *host) begin(ctx context.Context) bool {
-	for wait := time.Duration(0); wake.Sleep(ctx, wait); wait = outage.NextWait(wait) {
+	for wait, counted := time.Duration(0), false; wake.Sleep(ctx, wait); wait = outage.NextWait(wait) {
+		if !counted {
+			directives, err := outage.Call(ctx, h.Link, control.Read, store.Tx(h.Store))
+			if err != nil {
+				continue
+			}
+			h.restarts, counted = directives[control.NamePrefix+h.Name].Restarts, true
+		}
 		if _, err := h.Apply(ctx, store.Change{Writes: append(slices.Clip(h.Records), h.describe().Write())}); err != nil {
 			continue
 		}
 		if directives, err := outage.Call(ctx, h.Link, control.Read, store.Tx(h.Store)); err == nil {
-			h.restarts = directives[control.NamePrefix+h.Name].Restarts
 			h.direct(directives)
 			return true
 		}
